@@ -115,6 +115,19 @@ func (l *Limit) Size() int64 { return l.size }
 // Span is [Spec.Span].
 func (l *Limit) Span() time.Duration { return time.Duration(l.span) }
 
+// Window returns the time in which l earns its whole size, or zero for a
+// Concurrency limit. Only a token bucket's differs from its span.
+func (l *Limit) Window() time.Duration {
+	switch {
+	case l.spec.Algorithm == Concurrency:
+		return 0
+	case l.spec.Algorithm == TokenBucket && l.size > 0:
+		return time.Duration(l.timeFor(float64(l.size)))
+	default:
+		return l.Span()
+	}
+}
+
 // timeFor returns how long l takes to earn calls, rounded up.
 func (l *Limit) timeFor(calls float64) int64 {
 	return nanos(math.Ceil(calls*l.gap - l.noise))

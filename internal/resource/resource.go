@@ -7,7 +7,10 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"unicode/utf8"
 )
+
+const longestMethod = len("OPTIONS")
 
 // Kind is the shape of a Pattern.
 type Kind uint8
@@ -98,7 +101,6 @@ func IsPath(name string) bool { return name != "" && name[0] == '/' }
 
 // splitMethod separates "GET:/path" and "GET /path". Any other name has no method.
 func splitMethod(name string) (method, rest string) {
-	const longestMethod = len("OPTIONS")
 	end := strings.IndexAny(name[:min(len(name), longestMethod+1)], ": ")
 	if end < 0 {
 		return "", name
@@ -120,4 +122,30 @@ func unescape(escaped string) string {
 		return decoded
 	}
 	return escaped
+}
+
+// IsPlain reports, quickly, that Split would return called unchanged. It may
+// say false of a name that is plain.
+func IsPlain(called string) bool {
+	if called == "" {
+		return true
+	}
+	first, last := called[0], called[len(called)-1]
+	if first <= ' ' || last <= ' ' || first|last >= utf8.RuneSelf {
+		return false
+	}
+	if first != '/' {
+		for i := range min(len(called), longestMethod+1) {
+			if c := called[i]; c == ':' || c == ' ' {
+				return strings.IndexByte(called, '/') < 0
+			}
+		}
+		return true
+	}
+	for i := 1; i < len(called); i++ {
+		if c := called[i]; c <= '?' && (c == '?' || c == '%' || (c == '/' || c == '.') && called[i-1] == '/') {
+			return false
+		}
+	}
+	return last != '/'
 }

@@ -1,0 +1,76 @@
+package registry
+
+import "strings"
+
+// An Attr says something about a call that rules may ask for.
+type Attr struct {
+	kind        attrKind
+	cost        int64
+	name, value string
+}
+
+type attrKind uint8
+
+const (
+	keyAttr attrKind = iota + 1
+	originAttr
+	entranceAttr
+	costAttr
+)
+
+// Origin names the calling application, for rules with a limitApp.
+func Origin(app string) Attr { return Attr{kind: originAttr, value: app} }
+
+// Entrance names the way by which the call came, for rules with strategy 2.
+func Entrance(name string) Attr { return Attr{kind: entranceAttr, value: name} }
+
+// Key gives the call's value for rules whose key is name. An empty value is a
+// missing one. The registry keeps a hash of the value, never the string.
+func Key(name, value string) Attr { return Attr{kind: keyAttr, name: name, value: value} }
+
+// Cost makes the call count as n calls, or take n slots. Below 1 it is refused.
+func Cost(n int) Attr { return Attr{kind: costAttr, cost: int64(n)} }
+
+// maxCost is above every limit, and small enough that sums of costs do not overflow.
+const maxCost = 1 << 42
+
+func costOf(attrs []Attr) int64 {
+	cost := int64(1)
+	for i := range attrs {
+		if attrs[i].kind == costAttr {
+			cost = min(attrs[i].cost, maxCost)
+		}
+	}
+	return cost
+}
+
+// keyOf returns the last value given for a key. A header's name has any letter case.
+func keyOf(attrs []Attr, name string) string {
+	for i := len(attrs) - 1; i >= 0; i-- {
+		attr := &attrs[i]
+		if attr.kind == keyAttr && (attr.name == name || strings.HasPrefix(name, "header:") && strings.EqualFold(attr.name, name)) {
+			return attr.value
+		}
+	}
+	return ""
+}
+
+// A Call is a request as middleware sees it, for [Registry.Decide].
+type Call struct {
+	// Resource is the call's name. With a Method it is a decoded path with no query.
+	Resource string
+	Method   string
+	Origin   string
+	Entrance string
+	Cost     int       // zero means 1
+	Keys     KeySource // may be nil
+	Probe    bool      // a health check, which rules on "*" and "/**" leave out
+}
+
+// A KeySource gives a call's keys as rules ask for them.
+type KeySource interface {
+	// Key returns the value of the key that a rule names, or "" if there is none.
+	// It runs on the caller's goroutine, with no lock held. The value of "ip" is a
+	// bare address; the registry groups IPv6 addresses itself.
+	Key(name string) string
+}

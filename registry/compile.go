@@ -1,0 +1,185 @@
+package registry
+
+import (
+	"maps"
+
+	"github.com/hotlimit/hotlimit/engine"
+	"github.com/hotlimit/hotlimit/internal/resource"
+	"github.com/hotlimit/hotlimit/rules"
+)
+
+// compile lays out set, with the gates and meters of old wherever they carry
+// over. It changes nothing that calls can see. The caller holds r.editing.
+func (r *Registry) compile(old *policy, set *rules.Set) *policy {
+	p := &policy{
+		set:     set,
+		edition: old.edition + 1,
+		rules:   make([]rule, set.Len()),
+		exact:   make(map[string]*route, set.Len()),
+		routes:  make(map[target]*route, set.Len()),
+	}
+	edition := engine.Edition{Number: p.edition, Since: r.now(), UnixEpoch: r.epoch.UnixNano()}
+	var regexRoutes []regexRoute
+	routeOf := func(t target) *route {
+		found := p.routes[t]
+		if found == nil {
+			found = &route{gate: r.gateFor(old, t), method: t.Method}
+			p.routes[t] = found
+			if t.regex {
+				regexRoutes = append(regexRoutes, regexRoute{t.Name, found})
+			} else {
+				p.index(t.Pattern, found)
+			}
+		}
+		return found
+	}
+	for i, heir := range rules.Pair(old.set, set) {
+		rule := &p.rules[i]
+		rule.Rule = set.At(i)
+		home := routeOf(targetOf(rule.Resource, rule.Regex))
+		home.add(rule)
+		if rule.related() {
+			home = routeOf(targetOf(rule.RefResource, false))
+			home.observers = append(home.observers, rule)
+		}
+		if heir >= 0 && old.rules[heir].meter.gate == home.gate {
+			p.inherit(rule, &old.rules[heir], edition)
+		} else {
+			rule.start(home.gate, edition)
+		}
+		if rule.isSplit() {
+			p.split = append(p.split, rule)
+		}
+		r.share(rule, set, i)
+	}
+	p.regexes = newRegexes(old.regexes, regexRoutes)
+	p.wide = p.all != nil || p.regexes != nil
+	p.findSolos()
+	return p
+}
+
+func targetOf(written string, regex bool) target {
+	if regex {
+		return target{Pattern: resource.Pattern{Name: written}, regex: true}
+	}
+	pattern, _ := resource.Parse(written) // a Set holds only resources that parse
+	return target{Pattern: pattern}
+}
+
+func (r *Registry) gateFor(old *policy, t target) *gate {
+	if route := old.routes[t]; route != nil {
+		return route.gate
+	}
+	r.lastGate++
+	return &gate{order: r.lastGate}
+}
+
+func (rt *route) add(added *rule) {
+	at := selector{caller: added.LimitApp}
+	if added.Strategy == rules.Entrance {
+		at.entrance = added.RefResource
+	}
+	if at == (selector{caller: rules.AllCallers}) {
+		rt.general = append(rt.general, added)
+		return
+	}
+	if rt.selected == nil {
+		rt.selected, rt.named = map[selector][]*rule{}, map[string]bool{}
+	}
+	rt.selected[at] = append(rt.selected[at], added)
+	if at.caller != rules.AllCallers && at.caller != rules.OtherCallers {
+		rt.named[at.caller] = true
+	}
+}
+
+// start gives a new rule fresh state.
+func (r *rule) start(g *gate, edition engine.Edition) {
+	r.quota, r.meter = quotaOf(r.Rule, edition), &meter{gate: g}
+	switch {
+	case r.isSplit():
+	case r.Grade == rules.Concurrency && r.LimitApp == rules.AllCallers && r.Strategy == rules.Direct:
+		r.meter.cell = &g.flight
+	default:
+		r.meter.cell = new(engine.Cell)
+		r.meter.cell.Follow(r.quota.Base())
+	}
+}
+
+// inherit gives r the state of the rule that it replaces.
+func (p *policy) inherit(r, old *rule, edition engine.Edition) {
+	r.quota, r.meter = old.quota, old.meter
+	r.shared, r.localUntil = old.shared, old.localUntil
+	if r.Cluster.Enabled && !old.Cluster.Enabled {
+		// The store knows nothing of what this instance has just admitted.
+		r.localUntil = edition.Since + int64(specOf(r.Rule).Span())
+	}
+	if specOf(r.Rule) == specOf(old.Rule) && r.MaxKeys == old.MaxKeys && sameOverrides(r.Rule, old.Rule) {
+		return
+	}
+	r.quota, r.shared = quotaOf(r.Rule, edition), nil
+	if !r.isSplit() {
+		p.edited = append(p.edited, r)
+	}
+}
+
+func sameOverrides(a, b *rules.Rule) bool {
+	return a.Overrides.Len() == b.Overrides.Len() && maps.Equal(overridesOf(a), overridesOf(b))
+}
+
+func overridesOf(r *rules.Rule) map[string]float64 {
+	if r.Overrides.Len() == 0 {
+		return nil
+	}
+	return maps.Collect(r.Overrides.All())
+}
+
+func quotaOf(r *rules.Rule, edition engine.Edition) *engine.Quota {
+	return engine.NewQuota(specOf(r), overridesOf(r), r.MaxKeys, edition)
+}
+
+func specOf(r *rules.Rule) engine.Spec {
+	spec := engine.Spec{Count: r.Count, Interval: r.Interval, WarmUp: r.WarmUp}
+	switch {
+	case r.Grade == rules.Concurrency:
+		spec.Algorithm = engine.Concurrency
+	case r.Algorithm == rules.FixedWindow:
+		spec.Algorithm = engine.FixedWindow
+	case r.Algorithm == rules.TokenBucket:
+		spec.Algorithm, spec.Capacity = engine.TokenBucket, r.Capacity
+	case r.Algorithm == rules.LeakyBucket:
+		spec.Algorithm = engine.LeakyBucket
+	}
+	return spec
+}
+
+// findSolos marks the routes whose calls can take a short path.
+func (p *policy) findSolos() {
+	if p.wide {
+		return
+	}
+	var found []match
+	for name, route := range p.exact {
+		if len(route.general) != 1 || route.selected != nil || route.observers != nil || route.sibling != nil || route.method != "" {
+			continue
+		}
+		only := route.general[0]
+		if only.Shadow || only.shared != nil || only.related() {
+			continue
+		}
+		if resource.IsPath(name) {
+			// Code that passes a path with "%" or "?" in it means another path.
+			if _, plain := resource.Split(name); plain != name {
+				continue
+			}
+			if found = p.templates.match(found[:0], name, &Call{}); len(found) > 0 {
+				continue
+			}
+		}
+		switch {
+		case only.Key == "":
+			route.solo = only
+		case only.Grade == rules.Rate:
+			route.soloKeyed = only
+		}
+	}
+}

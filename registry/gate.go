@@ -1,0 +1,36 @@
+package registry
+
+import (
+	"sync"
+
+	"github.com/hotlimit/hotlimit/engine"
+)
+
+// A gate guards the state of one target for as long as any rule is about it.
+// A call locks its gates by order, then the table shards of its keys.
+type gate struct {
+	mu     sync.Mutex
+	flight engine.Cell // its holds are the calls in flight, whatever the rules are
+	spare  *ticket
+	spares int
+	queues map[*engine.Cell]*queue
+	leased *route // the route whose lease is out
+	listed bool   // the gate is in the registry's list of leases
+	order  uint64
+}
+
+// queueOf returns the queue of a cell, or nil if nobody waits for it.
+func (g *gate) queueOf(cell *engine.Cell) *queue {
+	if len(g.queues) == 0 {
+		return nil
+	}
+	return g.queues[cell]
+}
+
+// unhold ends a hold, and tells the first caller who waits for the cell.
+func (g *gate) unhold(cell *engine.Cell, n int64) {
+	cell.Hold(-n)
+	if q := g.queueOf(cell); q != nil {
+		q.head.signal()
+	}
+}

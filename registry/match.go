@@ -1,0 +1,117 @@
+package registry
+
+import (
+	"strings"
+
+	"github.com/hotlimit/hotlimit/internal/resource"
+)
+
+// A rule for GET covers HEAD.
+const methodGet, methodHead = "GET", "HEAD"
+
+// A match is a route that a call meets.
+type match struct {
+	route  *route
+	method string // for a regex: the method that was part of the name it matched, if any
+}
+
+// index makes a route that is not a regex findable.
+func (p *policy) index(pattern resource.Pattern, rt *route) {
+	switch pattern.Kind {
+	case resource.All:
+		p.all, rt.everything = rt, true
+	case resource.Exact:
+		p.exact[pattern.Name], rt.sibling = rt, p.exact[pattern.Name]
+	case resource.Template:
+		if p.templates == nil {
+			p.templates = new(node)
+		}
+		rt.everything = pattern.Name == "/"+resource.AnyTail
+		p.templates.insert(pattern.Name, rt)
+	}
+}
+
+// ignores reports, quickly, that a name which is not in p.exact meets no rule.
+// It may say false of a name that meets none.
+func (p *policy) ignores(called string) bool {
+	return !p.wide && (p.templates == nil || !resource.IsPath(called)) && resource.IsPlain(called)
+}
+
+// match appends the routes that a call meets. Its name is in canonical form.
+func (r *Registry) match(found []match, p *policy, call *Call) []match {
+	found = p.exact[call.Resource].appendFor(found, call)
+	if resource.IsPath(call.Resource) {
+		found = p.templates.match(found, call.Resource, call)
+	}
+	found = p.all.appendFor(found, call)
+	if p.regexes != nil {
+		found = p.regexes.match(found, r.seed, call)
+	}
+	return found
+}
+
+// appendFor appends those of rt and its siblings that apply to the call.
+func (rt *route) appendFor(found []match, call *Call) []match {
+	for ; rt != nil; rt = rt.sibling {
+		covers := rt.method == "" || rt.method == call.Method || rt.method == methodGet && call.Method == methodHead
+		if covers && (!call.Probe || !rt.everything) {
+			found = append(found, match{route: rt})
+		}
+	}
+	return found
+}
+
+// A node is one path segment in a tree of templates.
+type node struct {
+	literals map[string]*node
+	any      *node
+	end      *route // templates that end here
+	tail     *route // templates that end here in "/**"
+}
+
+func (n *node) insert(template string, rt *route) {
+	for segment := range strings.SplitSeq(template[1:], "/") {
+		switch segment {
+		case resource.AnyTail:
+			n.tail, rt.sibling = rt, n.tail
+			return
+		case resource.AnySegment:
+			if n.any == nil {
+				n.any = new(node)
+			}
+			n = n.any
+		default:
+			if n.literals == nil {
+				n.literals = map[string]*node{}
+			}
+			if n.literals[segment] == nil {
+				n.literals[segment] = new(node)
+			}
+			n = n.literals[segment]
+		}
+	}
+	n.end, rt.sibling = rt, n.end
+}
+
+// match appends the templates below n that match rest, which is empty or starts with a slash.
+func (n *node) match(found []match, rest string, call *Call) []match {
+	for n != nil {
+		found = n.tail.appendFor(found, call)
+		if len(rest) <= 1 {
+			return n.end.appendFor(found, call)
+		}
+		segment := rest[1:]
+		if end := strings.IndexByte(segment, '/'); end >= 0 {
+			segment = segment[:end]
+		}
+		rest = rest[1+len(segment):]
+		literal := n.literals[segment]
+		if literal == nil {
+			n = n.any
+			continue
+		}
+		found = n.any.match(found, rest, call)
+		n = literal
+	}
+	return found
+}

@@ -1,0 +1,90 @@
+package registry
+
+import "github.com/hotlimit/hotlimit/engine"
+
+// maxSpareTickets bounds what a gate keeps after a peak of calls in flight.
+const maxSpareTickets = 1024
+
+// A Permit is a call in flight. Copies are the same permit.
+type Permit struct {
+	ticket     *ticket
+	generation uint64
+}
+
+// A ticket records a permit's slots. It belongs to one gate, which reuses it;
+// the generation tells its present permit from all earlier ones.
+type ticket struct {
+	home       *gate
+	generation uint64
+	cost       int64
+	others     []slot // those beyond home's count of calls in flight
+	next       *ticket
+}
+
+type slot struct {
+	gate  *gate
+	shard *engine.Shard // nil unless the cell is in a table
+	cell  *engine.Cell
+}
+
+// issue counts a call as in flight on g, whose lock the caller holds.
+func (g *gate) issue(cost int64) Permit {
+	t := g.spare
+	if t == nil {
+		t = &ticket{home: g}
+	} else {
+		g.spare, g.spares = t.next, g.spares-1
+	}
+	t.cost = cost
+	g.flight.Hold(cost)
+	return Permit{t, t.generation}
+}
+
+// hold adds a slot, whose locks the caller holds.
+func (t *ticket) hold(s slot) {
+	s.cell.Hold(t.cost)
+	t.others = append(t.others, s)
+}
+
+// Release ends the call and frees its slots. It does nothing on the zero Permit
+// or a second time.
+func (p Permit) Release() {
+	t := p.ticket
+	if t == nil {
+		return
+	}
+	g := t.home
+	g.mu.Lock()
+	if t.generation == p.generation {
+		t.generation++
+		g.unhold(&g.flight, t.cost)
+		if len(t.others) > 0 {
+			t.releaseOthers()
+		}
+		if g.spares < maxSpareTickets {
+			t.next, g.spare, g.spares = g.spare, t, g.spares+1
+		}
+	}
+	g.mu.Unlock()
+}
+
+// releaseOthers runs under the home gate's lock, which comes first in the order of locks.
+func (t *ticket) releaseOthers() {
+	for _, s := range t.others {
+		if s.gate != t.home {
+			s.gate.mu.Lock()
+		}
+		if s.shard != nil {
+			s.shard.Lock()
+		}
+		s.gate.unhold(s.cell, t.cost)
+		if s.shard != nil {
+			s.shard.Unlock()
+		}
+		if s.gate != t.home {
+			s.gate.mu.Unlock()
+		}
+	}
+	clear(t.others)
+	t.others = t.others[:0]
+}

@@ -1,0 +1,103 @@
+package registry
+
+import (
+	"sync/atomic"
+
+	"github.com/hotlimit/hotlimit/engine"
+	"github.com/hotlimit/hotlimit/internal/resource"
+	"github.com/hotlimit/hotlimit/rules"
+)
+
+// A policy is one version of the rules, laid out for matching. It points to
+// gates and meters, which outlive it, so state exists once whatever the version.
+type policy struct {
+	exact     map[string]*route // by name or path; one name's methods are chained
+	templates *node
+	regexes   *regexes
+	all       *route
+	wide      bool // a rule on "*" or a regex can match any name
+
+	set     *rules.Set
+	edition uint64
+	rules   []rule // in the order of set
+	routes  map[target]*route
+	edited  []*rule // those with one cell whose limit this version changed
+	split   []*rule // those with a table
+
+	clusterRules int
+}
+
+// A target is what a rule is about.
+type target struct {
+	resource.Pattern
+	regex bool
+}
+
+// A route is the rules of one target in one policy.
+type route struct {
+	// When a call by the route's exact name meets one plain local rule and nothing
+	// else, that rule is in one of these, and the call can take a short path.
+	solo, soloKeyed *rule
+	refuseUntil     atomic.Int64 // solo refuses every call before this time; zero if not known
+
+	gate       *gate
+	method     string
+	sibling    *route // the same name with another method
+	everything bool   // "*" or "/**"
+
+	general   []*rule              // those for every caller and entrance
+	selected  map[selector][]*rule // the rest
+	named     map[string]bool      // the callers that rules name
+	observers []*rule              // other targets' rules that watch this one's traffic
+
+	lease lease
+}
+
+type selector struct{ caller, entrance string }
+
+// A rule is a rules.Rule in force.
+type rule struct {
+	*rules.Rule
+	quota *engine.Quota
+	meter *meter
+
+	shared     *engine.SharedRule // set if the store judges it
+	localUntil int64              // a rule that has just become shared is also enforced locally until then
+
+	lastRefusal atomic.Pointer[Refusal]
+}
+
+// related reports whether the rule looks at another resource's traffic.
+func (r *rule) related() bool { return r.Strategy == rules.Related }
+
+// perName, perOrigin and a Key are the ways in which a rule can have many quotas.
+func (r *rule) perName() bool   { return r.Regex && !r.related() }
+func (r *rule) perOrigin() bool { return r.LimitApp == rules.OtherCallers && !r.related() }
+func (r *rule) isSplit() bool   { return r.Key != "" || r.perName() || r.perOrigin() }
+
+func (r *rule) paces() bool { return r.Algorithm == rules.LeakyBucket }
+
+// queues reports whether a call that the rule cannot admit now may queue for it.
+func (r *rule) queues(v verb) bool {
+	return v == wait || v == acquire && r.paces() && r.MaxQueueing > 0
+}
+
+// A meter is a rule's state, which passes from each version of the rule to the next.
+type meter struct {
+	gate  *gate        // its lock guards the cell and the plain counters
+	cell  *engine.Cell // nil if the rule is split
+	table atomic.Pointer[engine.Table]
+
+	admitted, shadowRefused uint64
+	waiters                 int
+	refused                 atomic.Uint64
+	lastSweep               int64 // only the sweeper uses it
+}
+
+// keyTable returns the table of a split rule, which the first call makes.
+func (m *meter) keyTable() *engine.Table {
+	if m.table.Load() == nil {
+		m.table.CompareAndSwap(nil, new(engine.Table))
+	}
+	return m.table.Load()
+}

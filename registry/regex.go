@@ -1,0 +1,120 @@
+package registry
+
+import (
+	"hash/maphash"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+const (
+	regexCacheSets = 8192
+	regexCacheWays = 4
+)
+
+type regexRoute struct {
+	source string
+	route  *route
+}
+
+// regexes is the regex routes of a policy.
+type regexes struct {
+	routes   []regexRoute // sorted by source
+	compiled []*regexp.Regexp
+	// cache remembers which regexes a name matches, by the name's hash. It
+	// survives every edit that leaves the list of regexes alone.
+	cache *[regexCacheSets][regexCacheWays]atomic.Pointer[regexResult]
+}
+
+type regexResult struct {
+	id   uint64
+	hits []regexHit
+}
+
+type regexHit struct {
+	index int32
+	as    spelling
+}
+
+// A spelling is one of the forms in which a regex sees a call.
+type spelling uint8
+
+const (
+	bare       spelling = iota // "/users/7"
+	withMethod                 // "HEAD:/users/7"
+	headAsGet                  // "GET:/users/7"
+)
+
+func (s spelling) method(call *Call) string {
+	return [...]string{bare: "", withMethod: call.Method, headAsGet: methodGet}[s]
+}
+
+func newRegexes(old *regexes, routes []regexRoute) *regexes {
+	if len(routes) == 0 {
+		return nil
+	}
+	bySource := func(a, b regexRoute) int { return strings.Compare(a.source, b.source) }
+	slices.SortFunc(routes, bySource)
+	if old == nil {
+		old = new(regexes)
+	}
+	if slices.CompareFunc(old.routes, routes, bySource) == 0 {
+		return &regexes{routes: routes, compiled: old.compiled, cache: old.cache}
+	}
+	x := &regexes{routes: routes, cache: new([regexCacheSets][regexCacheWays]atomic.Pointer[regexResult])}
+	for _, rt := range routes {
+		if i, ok := slices.BinarySearchFunc(old.routes, rt, bySource); ok {
+			x.compiled = append(x.compiled, old.compiled[i])
+		} else {
+			// A Set holds only regexes that compile. The flag keeps a newline in a name from slipping past ".*".
+			x.compiled = append(x.compiled, regexp.MustCompile("^(?s:"+rt.source+")$"))
+		}
+	}
+	return x
+}
+
+func (x *regexes) match(found []match, seed maphash.Seed, call *Call) []match {
+	for _, hit := range x.lookUp(seed, call).hits {
+		found = append(found, match{route: x.routes[hit.index].route, method: hit.as.method(call)})
+	}
+	return found
+}
+
+func (x *regexes) lookUp(seed maphash.Seed, call *Call) *regexResult {
+	id := nameID(seed, call.Method, call.Resource)
+	set := &x.cache[id%regexCacheSets]
+	way := 0
+	for ; way < regexCacheWays; way++ {
+		cached := set[way].Load()
+		if cached == nil {
+			break
+		}
+		if cached.id == id {
+			return cached
+		}
+	}
+	if way == regexCacheWays {
+		way = rand.IntN(regexCacheWays)
+	}
+	result := &regexResult{id: id, hits: x.scan(call)}
+	set[way].Store(result)
+	return result
+}
+
+func (x *regexes) scan(call *Call) (hits []regexHit) {
+	names := []string{bare: call.Resource}
+	if call.Method != "" {
+		names = append(names, call.Method+":"+call.Resource)
+	}
+	if call.Method == methodHead {
+		names = append(names, methodGet+":"+call.Resource)
+	}
+	for i, regex := range x.compiled {
+		if as := slices.IndexFunc(names, regex.MatchString); as >= 0 {
+			hits = append(hits, regexHit{index: int32(i), as: spelling(as)})
+		}
+	}
+	return hits
+}

@@ -1,0 +1,108 @@
+package registry
+
+import (
+	"github.com/hotlimit/hotlimit/engine"
+	"github.com/hotlimit/hotlimit/rules"
+)
+
+// This file has the short paths of a call that meets one rule. Each gives the
+// answer that an attempt would, or leaves the call undecided.
+
+type outcome uint8
+
+const (
+	undecided outcome = iota
+	admitted
+	refused
+)
+
+// standingRefusal returns the time until which the route is known to refuse, or zero.
+func (r *Registry) standingRefusal(rt *route) int64 {
+	until := rt.refuseUntil.Load()
+	if until == 0 || until == engine.Never || r.now() < until {
+		return until
+	}
+	rt.refuseUntil.CompareAndSwap(until, 0)
+	return 0
+}
+
+// takeSolo judges a call by rt.solo. With a refusal comes its due time.
+func (r *Registry) takeSolo(p *policy, rt *route, v verb, cost int64) (outcome, Permit, int64) {
+	g, only := rt.gate, rt.solo
+	g.mu.Lock()
+	if len(g.queues) > 0 || r.policy.Load() != p {
+		g.mu.Unlock()
+		return undecided, Permit{}, 0
+	}
+	var due, now int64
+	switch limit := only.quota.Base(); {
+	case only.Grade == rules.Concurrency:
+		r.endLease(g)
+		g.flight.Follow(limit)
+		if due = g.flight.Due(now, 0, cost); due <= now {
+			only.meter.admitted++
+		}
+	case v == allow || cost > 1 || !rt.lease.take():
+		due, now = r.chargeSolo(rt, cost)
+	}
+	if due > now {
+		g.mu.Unlock()
+		if only.queues(v) {
+			return undecided, Permit{}, 0
+		}
+		only.meter.refused.Add(1)
+		return refused, Permit{}, due
+	}
+	var permit Permit
+	if v != allow {
+		permit = g.issue(cost)
+	}
+	g.mu.Unlock()
+	return admitted, permit, 0
+}
+
+// chargeSolo charges the route's rate rule if the cost fits. The caller holds the gate's lock.
+func (r *Registry) chargeSolo(rt *route, cost int64) (due, now int64) {
+	only, cell := rt.solo, rt.solo.meter.cell
+	now = r.settle(rt.gate)
+	cell.Follow(only.quota.Base())
+	due = cell.Take(now, cost)
+	switch {
+	case due <= now:
+		only.meter.admitted++
+		r.offerLease(rt, now)
+	case cost == 1 && only.WarmUp == 0 && cell.Held() == 0:
+		// Only an edit, which makes a new route, can bring the time forward.
+		rt.refuseUntil.Store(due)
+	}
+	return due, now
+}
+
+// takeSoloKeyed is Allow under one per-key rate rule. It locks the key's shard
+// and not the gate, so calls with different keys run in parallel.
+func (r *Registry) takeSoloKeyed(p *policy, only *rule, cost int64, attrs []Attr) outcome {
+	value := keyOf(attrs, only.Key)
+	if value == "" {
+		return undecided
+	}
+	id, limit := r.keyQuota(only, value)
+	table := only.meter.keyTable()
+	shard := table.Shard(id)
+	result := undecided
+	shard.Lock()
+	if r.policy.Load() == p {
+		now := r.now()
+		switch cell := table.Cell(id, only.quota, limit, now); {
+		case cell.Pinned():
+		case cell.Take(now, cost) <= now:
+			shard.Admitted++
+			result = admitted
+		default:
+			shard.Refused++
+			result = refused
+		}
+	}
+	shard.Unlock()
+	r.sweeper.schedule()
+	return result
+}
