@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"time"
@@ -66,11 +67,14 @@ type Rule struct {
 	Key            string // a header's name is in canonical form: "header:X-Tenant"
 	Overrides      Overrides
 	SkipMissingKey bool
-	MaxKeys        int
+	MaxKeys        int // zero unless the rule has a Key, is a Regex or is for OtherCallers
 
 	Shadow  bool
 	Cluster Cluster
 }
+
+// Label returns the rule's id, or else its resource. It is the user's text, unescaped.
+func (r Rule) Label() string { return cmp.Or(r.ID, r.Resource) }
 
 // Cluster holds the fields of a rule that all instances share. It is zero on a local rule.
 type Cluster struct {
@@ -82,7 +86,10 @@ type Cluster struct {
 }
 
 // Overrides maps key values to their own counts. It is immutable.
-type Overrides struct{ counts map[string]float64 }
+type Overrides struct {
+	counts map[string]float64
+	digest string // equal for equal counts
+}
 
 // Len returns the number of key values that have their own count.
 func (o Overrides) Len() int { return len(o.counts) }
