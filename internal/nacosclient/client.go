@@ -32,7 +32,6 @@ type Client struct {
 	trust  *trust
 	sdk    *sdk
 	probe  *probe
-	local  string // the probe's own address when it was last checked
 
 	listening   map[string]bool
 	changed     chan struct{}
@@ -44,7 +43,7 @@ type Client struct {
 }
 
 func (c *Client) connect(ctx context.Context, servers []server, spare *sdk) (err error) {
-	if c.probe, c.local, err = fastestProbe(ctx, servers, c.trust); err != nil {
+	if c.probe, err = fastestProbe(ctx, servers, c.trust); err != nil {
 		return err
 	}
 	session, err := c.dialer.config.logIn(ctx, c.probe.server, c.trust)
@@ -205,8 +204,8 @@ func (c *Client) Reconnected(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	moved := local != c.local
-	c.local = local
+	moved := local != c.probe.local
+	c.probe.local = local
 	return moved, nil
 }
 

@@ -13,6 +13,8 @@ import (
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/hotlimit/hotlimit/internal/serverurl"
 )
 
 const (
@@ -34,18 +36,11 @@ type Config struct {
 // Location names dataIDs in the form "nacos://host:port/GROUP/dataId". It
 // holds no credentials, even if an address does.
 func (c Config) Location(dataIDs []string) string {
-	hosts := make([]string, len(c.Addresses))
-	for i, address := range c.Addresses {
-		hosts[i] = "invalid-address"
-		if base, err := c.baseURL(address); err == nil {
-			hosts[i] = base.Host
-		}
-	}
 	place := url.URL{Path: "/" + c.group() + "/" + strings.Join(dataIDs, ",")}
 	if c.tenant() != "" {
 		place.RawQuery = url.Values{"namespace": {c.tenant()}}.Encode()
 	}
-	return "nacos://" + strings.Join(hosts, ",") + place.String()
+	return "nacos://" + serverurl.Hosts(c.Addresses, defaultPort) + place.String()
 }
 
 func (c Config) group() string { return cmp.Or(c.Group, constant.DEFAULT_GROUP) }
@@ -71,9 +66,6 @@ func (s server) grpcAddress() string {
 
 // servers checks every setting but the TLS files, and lists the servers.
 func (c Config) servers() ([]server, error) {
-	if len(c.Addresses) == 0 {
-		return nil, errors.New("no address is given")
-	}
 	if (c.Username == "") != (c.Password == "") {
 		return nil, errors.New("a user name and a password must be given together")
 	}
@@ -85,26 +77,26 @@ func (c Config) servers() ([]server, error) {
 			return nil, err
 		}
 	}
-	servers := make([]server, len(c.Addresses))
-	for i, address := range c.Addresses {
-		var err error
-		if servers[i], err = c.server(address); err != nil {
-			return nil, fmt.Errorf("address %d: %w", i+1, err) // by number, as it may hold a password
+	bases, err := serverurl.Parse(c.Addresses, c.TLS != nil, defaultPort)
+	if err != nil {
+		return nil, err
+	}
+	servers := make([]server, len(bases))
+	for i, base := range bases {
+		if servers[i], err = c.server(base); err != nil {
+			return nil, err
 		}
 	}
 	return servers, nil
 }
 
-func (c Config) server(address string) (server, error) {
-	base, err := c.baseURL(address)
+func (c Config) server(base *url.URL) (server, error) {
+	base.Path = cmp.Or(base.Path, constant.WEB_CONTEXT)
+	port, err := strconv.Atoi(base.Port())
 	if err != nil {
 		return server{}, err
 	}
-	port, err := strconv.ParseUint(base.Port(), 10, 16)
-	if err != nil || port == 0 {
-		return server{}, errors.New("the port must be from 1 to 65535")
-	}
-	s := server{base: base, grpcPort: cmp.Or(c.GRPCPort, int(port)+constant.RpcPortOffset)}
+	s := server{base: base, grpcPort: cmp.Or(c.GRPCPort, port+constant.RpcPortOffset)}
 	if s.grpcPort < 1 || s.grpcPort > math.MaxUint16 {
 		return server{}, fmt.Errorf("the gRPC port must be from 1 to 65535, not %d", s.grpcPort)
 	}
@@ -114,28 +106,6 @@ func (c Config) server(address string) (server, error) {
 		return server{}, fmt.Errorf("HTTPS_PROXY would divert the connection: add %s to NO_PROXY", base.Hostname())
 	}
 	return s, nil
-}
-
-// baseURL completes address with the default scheme, port and context path.
-func (c Config) baseURL(address string) (*url.URL, error) {
-	if !strings.Contains(address, "://") {
-		scheme := "http://"
-		if c.TLS != nil {
-			scheme = "https://"
-		}
-		address = scheme + address
-	}
-	if strings.Contains(address, "@") {
-		return nil, errors.New("credentials do not belong in an address")
-	}
-	base, err := url.Parse(address)
-	if err != nil || base.Hostname() == "" || base.RawQuery != "" || strings.Contains(base.Host, ",") ||
-		base.Scheme != "http" && base.Scheme != "https" {
-		return nil, errors.New(`want "host", "host:port" or a URL like "https://host:8848/nacos"`)
-	}
-	base.Host = net.JoinHostPort(base.Hostname(), cmp.Or(base.Port(), defaultPort))
-	base.Path = cmp.Or(base.Path, constant.WEB_CONTEXT)
-	return base, nil
 }
 
 // CheckDataIDs reports the first id that Nacos would refuse.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 
 	nacosgrpc "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
@@ -17,6 +16,8 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/hotlimit/hotlimit/internal/fastest"
 )
 
 // A probe is a second connection to the server that the SDK talks to. It tells
@@ -25,43 +26,30 @@ import (
 type probe struct {
 	server server
 	conn   *grpc.ClientConn
+	local  string // this end of the connection, when last compared
 }
 
-// fastestProbe tries all servers at once, and keeps the first that is ready.
-// It also returns the local address of that connection.
-func fastestProbe(ctx context.Context, servers []server, trust *trust) (*probe, string, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var (
-		tries    sync.WaitGroup
-		first    sync.Once
-		fastest  *probe
-		from     string
-		failures = make([]error, len(servers))
-	)
-	for i, s := range servers {
-		tries.Go(func() {
-			p, err := newProbe(s, trust)
-			if err != nil {
-				failures[i] = err
-				return
-			}
-			local, err := p.check(ctx)
-			failures[i] = err
-			won := false
-			if err == nil {
-				first.Do(func() { fastest, from, won = p, local, true; cancel() })
-			}
-			if !won {
+// fastestProbe returns a probe of the first server to be ready.
+func fastestProbe(ctx context.Context, servers []server, trust *trust) (winner *probe, err error) {
+	var probes []*probe
+	defer func() {
+		for _, p := range probes {
+			if p != winner {
 				p.conn.Close()
 			}
-		})
+		}
+	}()
+	for _, s := range servers {
+		p, err := newProbe(s, trust)
+		if err != nil {
+			return nil, err
+		}
+		probes = append(probes, p)
 	}
-	tries.Wait()
-	if fastest == nil {
-		return nil, "", errors.Join(failures...)
-	}
-	return fastest, from, nil
+	return fastest.Of(ctx, probes, func(ctx context.Context, p *probe) (err error) {
+		p.local, err = p.check(ctx)
+		return err
+	})
 }
 
 func newProbe(s server, trust *trust) (*probe, error) {

@@ -3,12 +3,14 @@ package nacosclient
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
+
+	"github.com/hotlimit/hotlimit/internal/tlsfiles"
 )
 
 // TLS turns on TLS. The fields mean what they do in watcher/nacos.TLS.
@@ -21,50 +23,20 @@ type TLS struct {
 // A trust is a TLS setting with its files read and checked. The SDK checks
 // nothing: it ignores a bad CA file and exits the process on a bad key pair.
 type trust struct {
-	config   *tls.Config
-	caFile   string
-	identity []byte // the client's certificate and key as PEM, if it has them
+	config *tls.Config
+	caFile string
 }
 
 func (t TLS) load() (*trust, error) {
-	roots, err := x509.SystemCertPool() // the SDK always trusts these too
-	if err != nil {
+	if _, err := x509.SystemCertPool(); err != nil { // another reason for the SDK to exit
 		return nil, fmt.Errorf("system certificates: %w", err)
 	}
-	loaded := &trust{
-		config: &tls.Config{RootCAs: roots, InsecureSkipVerify: t.InsecureSkipVerify},
-		caFile: t.CAFile,
-	}
-	if t.CAFile != "" {
-		authority, err := os.ReadFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("CA file: %w", err)
-		}
-		if !roots.AppendCertsFromPEM(authority) {
-			return nil, fmt.Errorf("CA file %s holds no PEM certificate", t.CAFile)
-		}
-	}
-	if t.CertFile == "" && t.KeyFile == "" {
-		return loaded, nil
-	}
-	if t.CertFile == "" || t.KeyFile == "" {
-		return nil, errors.New("a certificate file and a key file must be given together")
-	}
-	cert, err := os.ReadFile(t.CertFile)
+	config, err := tlsfiles.Load(t.CAFile, t.CertFile, t.KeyFile)
 	if err != nil {
-		return nil, fmt.Errorf("certificate file: %w", err)
+		return nil, err
 	}
-	key, err := os.ReadFile(t.KeyFile)
-	if err != nil {
-		return nil, fmt.Errorf("key file: %w", err)
-	}
-	loaded.identity = slices.Concat(cert, []byte("\n"), key)
-	pair, err := tls.X509KeyPair(loaded.identity, loaded.identity)
-	if err != nil {
-		return nil, fmt.Errorf("certificate file %s and key file %s: %w", t.CertFile, t.KeyFile, err)
-	}
-	loaded.config.Certificates = []tls.Certificate{pair}
-	return loaded, nil
+	config.InsecureSkipVerify = t.InsecureSkipVerify
+	return &trust{config: config, caFile: t.CAFile}, nil
 }
 
 // forSDK returns the SDK's form of t, which may be nil. The SDK reads the key
@@ -76,18 +48,35 @@ func (t *trust) forSDK() (constant.TLSConfig, error) {
 		return config, nil
 	}
 	config.Enable, config.TrustAll, config.CaFile = true, t.config.InsecureSkipVerify, t.caFile
-	if t.identity == nil {
+	if len(t.config.Certificates) == 0 {
 		return config, nil
 	}
-	file, err := os.CreateTemp("", "hotlimit-nacos-*.pem")
+	name, err := savePrivately(t.config.Certificates[0])
 	if err != nil {
 		return config, fmt.Errorf("copy the client certificate: %w", err)
 	}
-	_, err = file.Write(t.identity)
+	config.CertFile, config.KeyFile = name, name
+	return config, nil
+}
+
+// savePrivately writes pair to a temporary PEM file that only this user can read.
+func savePrivately(pair tls.Certificate) (name string, err error) {
+	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	if err != nil {
+		return "", err
+	}
+	text := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
+	for _, cert := range pair.Certificate {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})...)
+	}
+	file, err := os.CreateTemp("", "hotlimit-nacos-*.pem")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(text)
 	if err := errors.Join(err, file.Close()); err != nil {
 		os.Remove(file.Name())
-		return config, fmt.Errorf("copy the client certificate: %w", err)
+		return "", err
 	}
-	config.CertFile, config.KeyFile = file.Name(), file.Name()
-	return config, nil
+	return file.Name(), nil
 }

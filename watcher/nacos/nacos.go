@@ -42,7 +42,7 @@ type Config struct {
 // TLS holds the paths of PEM files, which are read anew for each connection.
 // The zero value verifies the server against the system's authorities.
 type TLS struct {
-	// CAFile holds authorities to trust as well as the system's.
+	// CAFile holds the authorities that sign the server's certificate.
 	CAFile string
 	// CertFile and KeyFile identify this client to a server that asks.
 	CertFile, KeyFile string
