@@ -16,9 +16,10 @@ var goIsolation = &format{
 func translateIsolation(d *draft) {
 	d.readMetricType(codes("0", `0 (calls in flight); for calls per interval, leave "metricType" out`))
 	d.readCaller()
-	d.readStrategy(strategyField)
+	d.readStrategy(d.oneOf(relationField, strategyField))
 	d.readOwnKey()
 	d.warnOfRateFields(behaviorField, intervalField, algorithmField, capacityField)
+	d.ignore(calculateField, coldFactorField, statIntervalField)
 }
 
 // readMetricType reads sentinel-golang's name for the grade, whose default is concurrency.
