@@ -18,7 +18,9 @@ type Store interface {
 	SetRules(rules []*SharedRule)
 	// Take charges every claim or none, and fills in their answers. It reports
 	// whether the call is admitted. It never fails: while the store is away, it
-	// judges by this instance's share.
+	// judges by this instance's share. If ctx ends first it marks no claim
+	// Refused, and admits the call only if all are shadows; a request that was
+	// already sent may be charged.
 	Take(ctx context.Context, claims []Claim) bool
 	// Status returns the store's present state, without using the network.
 	Status() StoreStatus
@@ -35,6 +37,7 @@ type SharedRule struct {
 
 	Spec      Spec
 	Overrides map[string]float64
+	Keyed     bool // claims may have a Name, an Origin or a Key
 	MaxKeys   int
 	Shadow    bool // a claim that does not fit is marked, is not charged, and refuses nothing
 
@@ -57,7 +60,7 @@ type Claim struct {
 	// from when it was due, as [Cell.ChargeWaiter] does.
 	Waited time.Duration
 
-	// The answer.
+	// The answer. Size is zero if the call was settled without this claim.
 	Refused    bool
 	Impossible bool          // the cost can never fit
 	RetryAfter time.Duration // if Refused
@@ -66,9 +69,14 @@ type Claim struct {
 	Grows      time.Duration // until Remaining rises
 }
 
+// Owns reports whether c, which a [Table] returned for id, is that key's own
+// cell rather than an overflow cell.
+func (c *Cell) Owns(id uint64) bool { return c.id == id }
+
 // StoreStatus is the state of a Store.
 type StoreStatus struct {
 	Location  string    `json:"location"`            // without credentials
+	Prefix    string    `json:"prefix"`              // starts every key; instances share quotas only if theirs are equal
 	Fallback  bool      `json:"fallback"`            // calls are being judged locally
 	Reached   bool      `json:"reached"`             // the store has answered at least once
 	Since     time.Time `json:"since,omitzero"`      // when Fallback last changed

@@ -25,7 +25,7 @@ func (r *Registry) share(rl *rule, set *rules.Set, i int) {
 	}
 	rl.shared = &engine.SharedRule{
 		Lineage: lineage, Tie: tie,
-		Spec: specOf(rl.Rule), Overrides: overridesOf(rl.Rule), MaxKeys: rl.MaxKeys, Shadow: rl.Shadow,
+		Spec: specOf(rl.Rule), Overrides: overridesOf(rl.Rule), Keyed: rl.isSplit(), MaxKeys: rl.MaxKeys, Shadow: rl.Shadow,
 		PerInstance: rl.Cluster.PerInstance, FailOpen: rl.Cluster.FailOpen,
 		HasFallbackCount: rl.Cluster.HasFallbackCount, FallbackCount: rl.Cluster.FallbackCount,
 	}
@@ -122,7 +122,26 @@ func (a *attempt) askStore(ctx context.Context, before int64) (fits bool, now in
 			c.due = dueFrom(&a.shared[c.shared-1], now)
 		}
 	}
+	if !fits && ctx.Err() != nil {
+		a.giveUp(now)
+	}
 	return fits, now
+}
+
+// giveUp makes a call whose context ended before the store answered end as a
+// waiter would: with the context's error.
+func (a *attempt) giveUp(now int64) {
+	var unanswered *claim
+	for i := range a.claims {
+		switch c := &a.claims[i]; {
+		case c.shared == 0 || !c.enforced():
+		case c.due > now:
+			return
+		default:
+			unanswered = c
+		}
+	}
+	a.verb, unanswered.due = wait, now+1
 }
 
 // reserves reports whether the ith claim holds the call's cost while the store is asked.

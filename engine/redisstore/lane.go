@@ -1,0 +1,279 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// senders is the batches in flight to one server. With two, Redis runs one
+	// while the next is gathered.
+	senders = 2
+	// batchTerms bounds how long one script keeps Redis busy.
+	batchTerms = 256
+
+	firstProbePause = 50 * time.Millisecond
+	lastProbePause  = 500 * time.Millisecond
+)
+
+// A lane is the way to one server. It combines concurrent calls into batches,
+// and turns calls away at once from the first failure until a probe succeeds.
+//
+// Callers never enter the client, which may ignore deadlines. Senders do, and
+// one that is stuck there is left behind with its link.
+type lane struct {
+	store *Store
+
+	mu    sync.Mutex
+	link  *link // nil while the server is away
+	debts map[debtKey]*debt
+}
+
+// A link is a lane from one recovery to the next failure. The lane's lock guards it.
+type link struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	work    *sync.Cond
+	queue   []*batch
+	flying  []*batch
+	crowded bool // the last batch had several calls
+}
+
+// A batch is the calls of one round trip.
+type batch struct {
+	calls []*call
+	terms int
+	done  chan struct{}
+	// These are final once done is closed.
+	sent, answered bool
+}
+
+func (b *batch) wait(ctx context.Context) error {
+	if ctx.Done() == nil {
+		<-b.done
+		return nil
+	}
+	select {
+	case <-b.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// succeeds waits, and reports whether Redis answered. A nil batch was never sent.
+func (b *batch) succeeds() bool {
+	if b == nil {
+		return false
+	}
+	<-b.done
+	return b.answered
+}
+
+// laneOf returns the lane of a key. Each master of a cluster has its own, so
+// that the loss of one leaves the keys of the others exact.
+func (s *Store) laneOf(key string) *lane {
+	// Until the client has a slot map, asking it for a master would use the network.
+	cluster, ok := s.client.(*redis.ClusterClient)
+	if !ok || !s.routed.Load() {
+		return s.mainLane
+	}
+	master, err := cluster.MasterForKey(s.ctx, key)
+	if err != nil {
+		return s.mainLane
+	}
+	addr := master.Options().Addr
+	l, ok := s.lanes.Load(addr)
+	if !ok {
+		s.addingLane.Lock()
+		defer s.addingLane.Unlock()
+		if l, ok = s.lanes.Load(addr); !ok {
+			l = s.newLane()
+			s.lanes.Store(addr, l)
+		}
+	}
+	return l.(*lane)
+}
+
+func (s *Store) newLane() *lane {
+	l := &lane{store: s}
+	l.open()
+	return l
+}
+
+// open makes a new link, whose first calls report what was admitted during the outage.
+func (l *lane) open() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s, k := l.store, &link{work: sync.NewCond(&l.mu)}
+	k.ctx, k.cancel = context.WithCancel(s.ctx)
+	for range senders {
+		if !s.spawn(func() { l.send(k) }) {
+			return
+		}
+	}
+	now := s.now()
+	for _, d := range l.debts {
+		if d.matters > now {
+			k.enqueue(&call{terms: []term{d.term}, began: now})
+		}
+	}
+	l.link, l.debts = k, nil
+}
+
+// submit queues c and returns its batch, or nil if the server is away.
+func (l *lane) submit(c *call) *batch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.link == nil {
+		return nil
+	}
+	return l.link.enqueue(c)
+}
+
+func (k *link) enqueue(c *call) *batch {
+	if len(k.queue) == 0 || k.queue[len(k.queue)-1].terms >= batchTerms {
+		k.queue = append(k.queue, &batch{done: make(chan struct{})})
+		k.work.Signal()
+	}
+	b := k.queue[len(k.queue)-1]
+	b.calls, b.terms = append(b.calls, c), b.terms+len(c.terms)
+	return b
+}
+
+// withdraw takes c out of its batch, unless that has been sent.
+func (l *lane) withdraw(b *batch, c *call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !b.sent {
+		b.calls = slices.DeleteFunc(b.calls, func(queued *call) bool { return queued == c })
+	}
+}
+
+// send is a sender's loop. It ends with its link.
+func (l *lane) send(k *link) {
+	s := l.store
+	p := planner{sharded: s.sharded, places: map[string]place{}}
+	for b := l.next(k); b != nil; b = l.next(k) {
+		if requests := p.plan(b.calls); requests != nil {
+			key := requests[0].keys[0]
+			late := time.AfterFunc(s.timeout, func() { l.fail(k, key, s.timedOut()) })
+			err := s.run(k.ctx, requests)
+			late.Stop()
+			if err != nil {
+				l.fail(k, key, err)
+				return
+			}
+			s.markReached()
+		}
+		l.finish(k, b)
+	}
+}
+
+// next waits for a batch to send. It returns nil when the link has ended.
+func (l *lane) next(k *link) *batch {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for yielded := false; k.ctx.Err() == nil; {
+		switch {
+		case len(k.queue) == 0:
+			k.work.Wait()
+		case k.crowded && !yielded:
+			// The callers that the last batch woke are about to call again.
+			l.mu.Unlock()
+			runtime.Gosched()
+			l.mu.Lock()
+			yielded = true
+		default:
+			b := k.queue[0]
+			k.queue, k.flying, b.sent = slices.Delete(k.queue, 0, 1), append(k.flying, b), true
+			return b
+		}
+	}
+	return nil
+}
+
+func (l *lane) finish(k *link, b *batch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.Index(k.flying, b); i >= 0 {
+		k.flying, k.crowded, b.answered = slices.Delete(k.flying, i, i+1), len(b.calls) > 1, true
+		close(b.done)
+	}
+}
+
+// current returns the link in use, or nil.
+func (l *lane) current() *link {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.link
+}
+
+// fail ends link k, if it is still in use, and probes the server of key until it is back.
+func (l *lane) fail(k *link, key string, cause error) {
+	s := l.store
+	l.mu.Lock()
+	if k == nil || l.link != k {
+		l.mu.Unlock()
+		return
+	}
+	l.link, l.debts = nil, map[debtKey]*debt{}
+	first := s.markDown(cause)
+	k.cancel()
+	k.work.Broadcast()
+	for _, b := range slices.Concat(k.flying, k.queue) {
+		close(b.done)
+	}
+	k.flying, k.queue = nil, nil
+	l.mu.Unlock()
+
+	s.spawn(func() {
+		if first {
+			s.logger.Warn("Redis is away: cluster rules are judged by this instance's share",
+				"redis", s.location, "instances", s.instances.Load(), "error", cause)
+		}
+		l.recover(probeKey(s.prefix, key))
+	})
+}
+
+func (l *lane) recover(key string) {
+	s := l.store
+	for pause := firstProbePause; !s.probe(key); pause = min(2*pause, lastProbePause) {
+		if cluster, ok := s.client.(*redis.ClusterClient); ok && s.ctx.Err() == nil {
+			cluster.ReloadState(s.ctx) // A replica may have taken over.
+		}
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+	l.open()
+	s.markReached()
+	if s.markUp() {
+		s.logger.Info("Redis is back: cluster rules are shared again", "redis", s.location)
+	}
+}
+
+// probe reports whether the server of key can do in time what calls need: run a
+// script that reads the clock and writes.
+func (s *Store) probe(key string) bool {
+	const source = `redis.call('TIME') return redis.call('SET', KEYS[1], '', 'PX', 1)`
+	began := time.Now()
+	err := s.patiently(func(ctx context.Context) error { return s.client.Eval(ctx, source, []string{key}).Err() })
+	if err == nil && time.Since(began) > s.timeout {
+		err = s.timedOut()
+	}
+	if err != nil {
+		s.noteError(err)
+	}
+	return err == nil
+}
+
+func (s *Store) timedOut() error { return fmt.Errorf("no answer within %v", s.timeout) }

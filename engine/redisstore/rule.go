@@ -1,0 +1,199 @@
+package redisstore
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hotlimit/hotlimit/engine"
+)
+
+// A rule is what the store keeps for one shared rule.
+type rule struct {
+	*engine.SharedRule
+	prefix   string
+	plainKey string // of the quota that has no name, origin or key
+	usage    *usage
+
+	planning sync.Mutex
+	plan     atomic.Pointer[plan]
+}
+
+// A plan is a rule's limits for one number of instances. It is immutable.
+type plan struct {
+	instances int64
+	serial    uint64 // changes with the limits in Redis
+	since     int64  // when those came into force
+	base      *limit
+	overrides map[string]*limit
+	share     *engine.Quota // this instance's limits while Redis is away
+}
+
+// A limit is one that Redis enforces.
+type limit struct {
+	spec    engine.Spec
+	size    int64
+	version string
+}
+
+// A ruleSet is the rules of one document. It is immutable.
+type ruleSet struct {
+	list     []*rule
+	current  map[*engine.SharedRule]*rule
+	retired  map[*engine.SharedRule]*rule // those of the document before, for calls in progress
+	lineages map[string][]*rule
+}
+
+// SetRules implements [engine.Store].
+func (s *Store) SetRules(shared []*engine.SharedRule) {
+	s.editing.Lock()
+	defer s.editing.Unlock()
+	old := s.rules.Load()
+	set := &ruleSet{current: make(map[*engine.SharedRule]*rule, len(shared)), retired: old.current, lineages: map[string][]*rule{}}
+
+	// Rules that kept their interval are matched first, and the rest take what is left.
+	inherited := map[*rule]bool{}
+	for _, sameInterval := range []bool{true, false} {
+		for _, sr := range shared {
+			if set.current[sr] != nil {
+				continue
+			}
+			before := old.predecessor(sr, sameInterval, inherited)
+			if before == nil && sameInterval {
+				continue
+			}
+			inherited[before] = true
+			r := before
+			if r == nil || r.SharedRule != sr {
+				r = s.newRule(sr, before)
+				if before != nil && r.outlasts(before) {
+					s.lengthened[r.prefix] = r
+				}
+			}
+			set.list, set.current[sr] = append(set.list, r), r
+			set.lineages[sr.Lineage] = append(set.lineages[sr.Lineage], r)
+		}
+	}
+	s.rules.Store(set)
+}
+
+func (set *ruleSet) predecessor(sr *engine.SharedRule, sameInterval bool, inherited map[*rule]bool) *rule {
+	if r := set.current[sr]; r != nil {
+		return r
+	}
+	for _, r := range set.lineages[sr.Lineage] {
+		if !inherited[r] && (!sameInterval || r.Spec.Interval == sr.Spec.Interval && r.Tie == sr.Tie) {
+			return r
+		}
+	}
+	return nil
+}
+
+func (s *Store) newRule(sr *engine.SharedRule, predecessor *rule) *rule {
+	r := &rule{SharedRule: sr, prefix: lineagePrefix(s.prefix, sr.Lineage), usage: new(usage)}
+	r.plainKey = quotaKey(r.prefix, "", "", "")
+	if predecessor != nil {
+		r.usage = predecessor.usage
+	}
+	s.planOf(r)
+	return r
+}
+
+func (s *Store) ruleOf(sr *engine.SharedRule) *rule {
+	set := s.rules.Load()
+	if r := set.current[sr]; r != nil {
+		return r
+	}
+	if r := set.retired[sr]; r != nil {
+		return r
+	}
+	return s.newRule(sr, set.predecessor(sr, false, nil))
+}
+
+// planOf returns r's plan for the instances last seen.
+func (s *Store) planOf(r *rule) *plan {
+	instances := max(1, s.instances.Load())
+	if p := r.plan.Load(); p != nil && p.instances == instances {
+		return p
+	}
+	r.planning.Lock()
+	defer r.planning.Unlock()
+	old := r.plan.Load()
+	if old != nil && old.instances == instances {
+		return old
+	}
+	edition := engine.Edition{Number: s.serials.Add(1), Since: s.now(), UnixEpoch: s.epoch.UnixNano()}
+	p := &plan{instances: instances, serial: edition.Number, since: edition.Since, share: r.share(instances, edition)}
+	if old != nil && !r.PerInstance {
+		p.serial, p.since, p.base, p.overrides = old.serial, old.since, old.base, old.overrides
+	} else {
+		p.base, p.overrides = r.total(r.Spec, instances), make(map[string]*limit, len(r.Overrides))
+		for value, count := range r.Overrides {
+			p.overrides[value] = r.total(r.Spec.WithCount(count), instances)
+		}
+	}
+	r.plan.Store(p)
+	return p
+}
+
+func (p *plan) limitFor(key string) *limit {
+	if l, ok := p.overrides[key]; ok {
+		return l
+	}
+	return p.base
+}
+
+// total returns the limit of all instances together.
+func (r *rule) total(spec engine.Spec, instances int64) *limit {
+	if r.PerInstance {
+		spec.Count *= float64(instances)
+		spec.Capacity *= instances
+	}
+	return &limit{spec: spec, size: spec.Size(), version: encodeVersion(spec, r.Tie)}
+}
+
+// share returns one instance's limits. A capacity and the overrides shrink as the count does.
+func (r *rule) share(instances int64, edition engine.Edition) *engine.Quota {
+	part, whole := 1.0, float64(instances)
+	switch {
+	case r.HasFallbackCount && r.Spec.Count > 0:
+		part, whole = r.FallbackCount, r.Spec.Count
+	case r.PerInstance:
+		whole = 1
+	}
+	scale := func(n float64) float64 {
+		if n == whole {
+			return part // free of rounding
+		}
+		return n * part / whole
+	}
+	spec := r.Spec
+	spec.Count, spec.Capacity = scale(spec.Count), int64(math.Ceil(scale(float64(spec.Capacity))))
+	overrides := make(map[string]float64, len(r.Overrides))
+	for value, count := range r.Overrides {
+		overrides[value] = scale(count)
+	}
+	return engine.NewQuota(spec, overrides, r.MaxKeys, edition)
+}
+
+// outlasts reports whether some key takes longer to recover under r than under old.
+func (r *rule) outlasts(old *rule) bool {
+	now, before := r.plan.Load(), old.plan.Load()
+	longer := now.base.recovery() > before.base.recovery()
+	for _, overrides := range []map[string]*limit{now.overrides, before.overrides} {
+		for value := range overrides {
+			longer = longer || now.limitFor(value).recovery() > before.limitFor(value).recovery()
+		}
+	}
+	return longer
+}
+
+// recovery returns how long a spent quota takes to equal a fresh one.
+func (l *limit) recovery() time.Duration {
+	if l.size == 0 {
+		return 0
+	}
+	const longest = 50 * 365 * 24 * time.Hour
+	return time.Duration(min(float64(longest), math.Round(float64(l.spec.Interval)*float64(l.size)/l.spec.Count)))
+}
