@@ -60,6 +60,36 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
+func FuzzFlatReaderAgreesWithHujson(f *testing.F) {
+	f.Add([]byte(`[{"a": 1, "b": "x"}]`), []byte(`[ {"a":-1.5e3,"b" : "x\"" , "c":null} ]`))
+	f.Add([]byte(`[{"a": true}]`), []byte(`[{"a": true, true: [1]}]`))
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		var flat flatReader
+		for _, piece := range [][]byte{first, second} {
+			rule, ok := flat.read(piece)
+			if !ok {
+				continue
+			}
+			parsed, err := hujson.Parse(piece)
+			if err != nil {
+				t.Fatalf("read %q, but: %v", piece, err)
+			}
+			if got, want := outlineValue(&rule), outlineValue(&parsed)[1:]; !slices.Equal(got, want) {
+				t.Fatalf("got %q, want %q", got, want)
+			}
+		}
+	})
+}
+
+// outlineValue lists the place and the text of each value in a tree.
+func outlineValue(tree *hujson.Value) (values []string) {
+	for value := range tree.All() {
+		text, _ := value.Value.(hujson.Literal)
+		values = append(values, strconv.Itoa(value.StartOffset)+" "+string(text))
+	}
+	return values
+}
+
 func wantPrintable(t *testing.T, line string) {
 	t.Helper()
 	if strings.ContainsFunc(line, func(r rune) bool { return !strconv.IsPrint(r) }) {

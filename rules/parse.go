@@ -29,7 +29,7 @@ func Parse(data []byte) (*Set, error) {
 	if err != nil {
 		return nil, refusal("the document is not text: %v", err)
 	}
-	p := parser{dictionary: allFields, text: text, ranges: validator.New()}
+	p := parser{dictionary: allFields, text: text, ranges: validator.New(), inRange: make(map[rangeCheck]bool)}
 	p.readDocument()
 	if len(p.errors) > 0 {
 		return nil, &Error{p.errors.locate(text, "problems")}
@@ -50,13 +50,16 @@ type parser struct {
 	position int    // of the rule being read, from 1
 	rule     object // its fields; the memory is reused
 	draft    draft
+	flat     flatReader
 
-	regexes map[string]error  // each pattern is checked once
-	nearest map[typo]nearName // and each misspelling looked up once
+	inRange map[rangeCheck]bool // most rules repeat a few numbers
+	regexes map[string]error    // each pattern is checked once
+	nearest map[typo]nearName   // and each misspelling looked up once
 }
 
 func (p *parser) readDocument() {
-	if _, valid, err := transform.Bytes(encoding.UTF8Validator, p.text); err != nil {
+	if !utf8.Valid(p.text) {
+		_, valid, _ := transform.Bytes(encoding.UTF8Validator, p.text)
 		p.failAt(valid, "this is not UTF-8; save the document as UTF-8")
 		return
 	}
@@ -73,7 +76,7 @@ func (p *parser) readDocument() {
 	// Each comma between two rules closes one array, then opens the next.
 	for _, cut := range outline.cuts {
 		p.text[cut] = ']'
-		if !p.readPiece(p.text[p.base : cut+1]) {
+		if !p.readPiece(p.text[p.base:cut+1]) || p.errors.full() || len(p.regexes) > maxRegexRules {
 			return
 		}
 		p.text[cut], p.base = '[', cut
@@ -81,8 +84,12 @@ func (p *parser) readDocument() {
 	p.readPiece(append(p.text[p.base:], '\n')) // hujson wants a last comment to end its line
 }
 
-// readPiece reads the rules in one JSON value, and reports whether to go on.
+// readPiece reads the rules in one JSON value, and reports whether it is well formed.
 func (p *parser) readPiece(piece []byte) bool {
+	if rule, ok := p.flat.read(piece); ok {
+		p.readRule(&rule)
+		return true
+	}
 	value, err := hujson.Parse(piece)
 	if err != nil {
 		p.failSyntax(piece, err)
@@ -98,7 +105,7 @@ func (p *parser) readPiece(piece []byte) bool {
 	default:
 		p.failAt(value.StartOffset, fmt.Sprintf("expected an array of rules or one rule, got %s; %s", show(&value), howToClear))
 	}
-	return !p.errors.full() && len(p.regexes) <= maxRegexRules
+	return true
 }
 
 func (p *parser) failAt(offset int, message string) {

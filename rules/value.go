@@ -32,11 +32,28 @@ func (o *object) numberIn(f *field, within span, initial float64) float64 {
 
 func (o *object) checkNumber(m *hujson.ObjectMember, within span) (float64, bool) {
 	n, ok := scalarNumber(&m.Value)
-	if !ok || within.whole && n != math.Trunc(n) || o.parser.ranges.Var(n, within.tag) != nil {
+	if !ok || within.whole && n != math.Trunc(n) || !o.parser.isInRange(rangeCheck{n, within.tag}) {
 		o.failValue(m, within.expected)
 		return 0, false
 	}
 	return n, true
+}
+
+// A rangeCheck is a number and the tag of its span.
+type rangeCheck struct {
+	number float64
+	tag    string
+}
+
+func (p *parser) isInRange(check rangeCheck) bool {
+	const remembered = 256
+	ok, known := p.inRange[check]
+	if !known {
+		if ok = p.ranges.Var(check.number, check.tag) == nil; len(p.inRange) < remembered {
+			p.inRange[check] = ok
+		}
+	}
+	return ok
 }
 
 // code reads an enumeration whose default is 0.
