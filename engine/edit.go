@@ -6,12 +6,12 @@ package engine
 // headroom and the new size.
 func (c *Cell) Follow(l *Limit) {
 	if c.limit != l {
-		c.convert(l)
+		c.convert(l, max(c.at, l.edition.Since))
 	}
 }
 
-func (c *Cell) convert(l *Limit) {
-	old, now := c.limit, max(c.at, l.edition.Since)
+func (c *Cell) convert(l *Limit, now int64) {
+	old := c.limit
 	if old == nil {
 		c.reset(l, now)
 		return
@@ -78,15 +78,42 @@ func (c *Cell) reset(l *Limit, now int64) {
 	}
 }
 
-// followKeyed is Follow for a cell that its table may drop. One that was idle at
-// the edit starts afresh, so that no answer depends on whether it was dropped.
+// maxReplayed bounds the missed edits that a key goes through one by one.
+const maxReplayed = 8
+
+// followKeyed is Follow for a cell of a table, which learns of edits only when
+// it is next used or swept.
 func (c *Cell) followKeyed(l *Limit) {
-	if c.limit == l {
-		return
+	if c.limit != l {
+		c.catchUp(l)
 	}
-	if now := max(c.at, l.edition.Since); c.idleAt() <= now {
-		c.reset(l, now)
-		return
+}
+
+func (c *Cell) catchUp(l *Limit) {
+	for replayed := 0; c.limit != l; replayed++ {
+		step, since := l, l.edition.Since
+		if missed := c.limit.replacement(); missed != nil && missed.edition.Number < l.edition.Number {
+			// Past the bound, l counts as in force from the first edit that is skipped.
+			if since = missed.edition.Since; replayed < maxReplayed {
+				step = missed
+			}
+		}
+		now := max(c.at, since)
+		if c.idleAt() <= now {
+			// It starts afresh, so that no answer depends on whether it had been dropped.
+			c.reset(l, now)
+			return
+		}
+		c.convert(step, now)
 	}
-	c.convert(l)
+}
+
+// replacement returns the limit that took over from l, or nil.
+func (l *Limit) replacement() *Limit {
+	if l.quota != nil {
+		if next := l.quota.next.Load(); next != nil {
+			return next.successor(l)
+		}
+	}
+	return nil
 }

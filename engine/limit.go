@@ -8,6 +8,7 @@ package engine
 
 import (
 	"math"
+	"sync/atomic"
 	"time"
 )
 
@@ -90,6 +91,7 @@ type Limit struct {
 	slice   int64   // a large sliding window merges the calls of one slice
 	edition Edition
 
+	quota    *Quota // nil for a limit on its own
 	override bool   // the limit belongs to one key value,
 	value    string // this one
 }
@@ -141,27 +143,33 @@ func nanos(duration float64) int64 {
 }
 
 // A Quota is the limits of one rule: one for each overridden key value, and one
-// for all others. It is immutable.
+// for all others.
 type Quota struct {
 	base      *Limit
 	overrides map[string]*Limit
 	maxKeys   int64
+	next      atomic.Pointer[Quota]
 }
 
 // NewQuota puts spec in force, with other counts for some key values, for a
 // table of at most maxKeys keys beside those.
 func NewQuota(spec Spec, overrides map[string]float64, maxKeys int, edition Edition) *Quota {
 	q := &Quota{base: NewLimit(spec, edition), maxKeys: int64(maxKeys)}
+	q.base.quota = q
 	if len(overrides) > 0 {
 		q.overrides = make(map[string]*Limit, len(overrides))
 	}
 	for value, count := range overrides {
 		limit := NewLimit(spec.WithCount(count), edition)
-		limit.override, limit.value = true, value
+		limit.quota, limit.override, limit.value = q, true, value
 		q.overrides[value] = limit
 	}
 	return q
 }
+
+// Precede records that next replaces q, so that a key which is not used during
+// next's time still passes through it.
+func (q *Quota) Precede(next *Quota) { q.next.Store(next) }
 
 // Base returns the limit of a key that has no override.
 func (q *Quota) Base() *Limit { return q.base }

@@ -76,7 +76,7 @@ func (t *Table) add(s *Shard, id uint64, q *Quota, l *Limit, now int64) *Cell {
 		return shared
 	}
 	c := s.newCell()
-	if shared != nil && shared.idleAt() > now {
+	if shared != nil && !shared.droppable(q, now) {
 		c.copyUsage(shared)
 	} else {
 		c.reset(l, now)
@@ -134,13 +134,10 @@ func (t *Table) sweepChains(s *Shard, hand *uint64, n uint64, q *Quota, idleBy i
 }
 
 func (c *Cell) droppable(q *Quota, idleBy int64) bool {
-	if c.busy() {
-		return false
-	}
-	if c.idleAt() > idleBy && c.limit.edition.Number < q.base.edition.Number {
+	if c.limit.edition.Number < q.base.edition.Number {
 		c.followKeyed(q.successor(c.limit))
 	}
-	return c.idleAt() <= idleBy
+	return !c.busy() && c.idleAt() <= idleBy
 }
 
 // Sweep drops the cells that have been idle for [SweepGrace], gives their memory

@@ -117,7 +117,9 @@ func (p *policy) inherit(r, old *rule, edition engine.Edition) {
 		return
 	}
 	r.quota, r.shared = quotaOf(r.Rule, edition), nil
-	if !r.isSplit() {
+	if r.isSplit() {
+		old.quota.Precede(r.quota)
+	} else {
 		p.edited = append(p.edited, r)
 	}
 }
