@@ -25,8 +25,8 @@ const (
 // A lane is the way to one server. It combines concurrent calls into batches,
 // and turns calls away at once from the first failure until a probe succeeds.
 //
-// Callers never enter the client, which may ignore deadlines. Senders do, and
-// one that is stuck there is left behind with its link.
+// A client may ignore deadlines, so senders enter it in the callers' place. One
+// that is stuck there is left behind with its link.
 type lane struct {
 	store *Store
 
@@ -37,21 +37,31 @@ type lane struct {
 
 // A link is a lane from one recovery to the next failure. The lane's lock guards it.
 type link struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	work    *sync.Cond
-	queue   []*batch
-	flying  []*batch
-	crowded bool // the last batch had several calls
+	ctx      context.Context
+	cancel   context.CancelFunc
+	work     *sync.Cond
+	queue    []*batch
+	flying   []*batch
+	crowded  bool // the last batch had several calls
+	watchdog *time.Timer
+	alone    *planner // for sendAlone, which runs once at a time
 }
 
 // A batch is the calls of one round trip.
 type batch struct {
 	calls []*call
 	terms int
-	done  chan struct{}
+	key   string        // one of its keys
+	late  int64         // when it times out
+	done  chan struct{} // nil if its one caller sends it
 	// These are final once done is closed.
 	sent, answered bool
+}
+
+func (b *batch) end() {
+	if b.done != nil {
+		close(b.done)
+	}
 }
 
 func (b *batch) wait(ctx context.Context) error {
@@ -111,7 +121,7 @@ func (s *Store) newLane() *lane {
 func (l *lane) open() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s, k := l.store, &link{work: sync.NewCond(&l.mu)}
+	s, k := l.store, &link{work: sync.NewCond(&l.mu), alone: newPlanner(l.store.sharded)}
 	k.ctx, k.cancel = context.WithCancel(s.ctx)
 	for range senders {
 		if !s.spawn(func() { l.send(k) }) {
@@ -139,7 +149,7 @@ func (l *lane) submit(c *call) *batch {
 
 func (k *link) enqueue(c *call) *batch {
 	if len(k.queue) == 0 || k.queue[len(k.queue)-1].terms >= batchTerms {
-		k.queue = append(k.queue, &batch{done: make(chan struct{})})
+		k.queue = append(k.queue, &batch{key: c.terms[0].key, done: make(chan struct{})})
 		k.work.Signal()
 	}
 	b := k.queue[len(k.queue)-1]
@@ -158,22 +168,64 @@ func (l *lane) withdraw(b *batch, c *call) {
 
 // send is a sender's loop. It ends with its link.
 func (l *lane) send(k *link) {
-	s := l.store
-	p := planner{sharded: s.sharded, places: map[string]place{}}
+	p := newPlanner(l.store.sharded)
 	for b := l.next(k); b != nil; b = l.next(k) {
-		if requests := p.plan(b.calls); requests != nil {
-			key := requests[0].keys[0]
-			late := time.AfterFunc(s.timeout, func() { l.fail(k, key, s.timedOut()) })
-			err := s.run(k.ctx, requests)
-			late.Stop()
-			if err != nil {
-				l.fail(k, key, err)
-				return
-			}
-			s.markReached()
-		}
-		l.finish(k, b)
+		l.deliver(k, b, p, l.store.client)
 	}
+}
+
+// sendAlone sends c from the caller's goroutine, which saves two handovers, and
+// returns its finished batch. It returns nil unless the lane is idle and its
+// client keeps a timeout.
+func (l *lane) sendAlone(c *call) *batch {
+	l.mu.Lock()
+	k := l.link
+	if l.store.hasty == nil || k == nil || k.crowded || len(k.flying)+len(k.queue) > 0 {
+		l.mu.Unlock()
+		return nil
+	}
+	b := &batch{calls: []*call{c}, key: c.terms[0].key}
+	l.launch(k, b)
+	l.mu.Unlock()
+	l.deliver(k, b, k.alone, l.store.hasty)
+	return b
+}
+
+func (l *lane) deliver(k *link, b *batch, p *planner, client redis.UniversalClient) {
+	if requests := p.plan(b.calls); requests != nil {
+		if err := l.store.run(k.ctx, client, requests); err != nil {
+			l.fail(k, b.key, err)
+			return
+		}
+		l.store.markReached()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.Index(k.flying, b); i >= 0 {
+		k.flying, k.crowded, b.answered = slices.Delete(k.flying, i, i+1), len(b.calls) > 1, true
+		b.end()
+	}
+}
+
+// launch counts b as sent, and starts its timeout. The caller holds the lock.
+func (l *lane) launch(k *link, b *batch) {
+	k.flying, b.sent, b.late = append(k.flying, b), true, l.store.now()+int64(l.store.timeout)
+	if k.watchdog == nil {
+		k.watchdog = time.AfterFunc(l.store.timeout, func() { l.watch(k) })
+	}
+}
+
+// watch fails k if its oldest batch is late. One timer serves many batches.
+func (l *lane) watch(k *link) {
+	l.mu.Lock()
+	if len(k.flying) == 0 {
+		k.watchdog = nil
+	} else if left := k.flying[0].late - l.store.now(); left > 0 {
+		k.watchdog.Reset(time.Duration(left))
+	} else {
+		defer l.fail(k, k.flying[0].key, l.store.timedOut())
+	}
+	l.mu.Unlock()
 }
 
 // next waits for a batch to send. It returns nil when the link has ended.
@@ -192,20 +244,12 @@ func (l *lane) next(k *link) *batch {
 			yielded = true
 		default:
 			b := k.queue[0]
-			k.queue, k.flying, b.sent = slices.Delete(k.queue, 0, 1), append(k.flying, b), true
+			k.queue = slices.Delete(k.queue, 0, 1)
+			l.launch(k, b)
 			return b
 		}
 	}
 	return nil
-}
-
-func (l *lane) finish(k *link, b *batch) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if i := slices.Index(k.flying, b); i >= 0 {
-		k.flying, k.crowded, b.answered = slices.Delete(k.flying, i, i+1), len(b.calls) > 1, true
-		close(b.done)
-	}
 }
 
 // current returns the link in use, or nil.
@@ -228,9 +272,12 @@ func (l *lane) fail(k *link, key string, cause error) {
 	k.cancel()
 	k.work.Broadcast()
 	for _, b := range slices.Concat(k.flying, k.queue) {
-		close(b.done)
+		b.end()
 	}
 	k.flying, k.queue = nil, nil
+	if k.watchdog != nil {
+		k.watchdog.Stop()
+	}
 	l.mu.Unlock()
 
 	s.spawn(func() {

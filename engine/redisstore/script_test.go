@@ -24,7 +24,7 @@ type bench struct {
 
 func newBench(t *testing.T, server *redistest.Server) *bench {
 	t.Helper()
-	source := algorithmsLua + stateLua + strings.Replace(takeLua, "redis.call('TIME')", "{ 0, ARGV[2] }", 1)
+	source := algorithmsLua + generalLua + strings.Replace(takeLua, "redisCall('TIME')", "{ 0, ARGV[2] }", 1)
 	digest, err := server.Admin().ScriptLoad(t.Context(), source).Result()
 	if err != nil {
 		t.Fatal(err)
@@ -47,7 +47,7 @@ func (b *bench) run(n int, t term) []*call {
 	for i := range calls {
 		calls[i] = &call{terms: []term{t}, began: b.now}
 	}
-	r := (&planner{places: map[string]place{}}).plan(calls)[0]
+	r := newPlanner(false).plan(calls)[0]
 	reply, err := b.client.EvalSha(b.t.Context(), b.digest, r.keys, r.encode(b.now), b.now/1000).Text()
 	if err == nil {
 		err = r.decode([]byte(reply))

@@ -30,7 +30,8 @@ const defaultTimeout = 100 * time.Millisecond
 // registry, which calls its methods and closes it.
 type Store struct {
 	client   redis.UniversalClient
-	sharded  bool // keys may be on different servers
+	hasty    redis.UniversalClient // the client with the store's timeout; nil if it cannot have one
+	sharded  bool                  // keys may be on different servers
 	location string
 	scope    string
 	timeout  time.Duration
@@ -99,15 +100,15 @@ func WithTimeout(timeout time.Duration) Option {
 func New(client redis.UniversalClient, opts ...Option) *Store {
 	s := &Store{
 		client: client, sharded: true, location: locationOf(client), timeout: defaultTimeout,
-		take: newScript(algorithmsLua + stateLua + takeLua), beat: redis.NewScript(heartbeatLua),
+		take: newScript(algorithmsLua + generalLua + takeLua), beat: redis.NewScript(heartbeatLua),
 		instance: rand.Text(), epoch: time.Now(), lengthened: map[string]*rule{},
 	}
 	for _, opt := range opts {
 		opt(s)
 	}
 	if single, ok := client.(*redis.Client); ok {
-		// The copy shares the client's connections, and gives up on a silent one.
-		s.client, s.sharded = single.WithTimeout(s.patience()), false
+		// The copies share the client's connections, and give up on a silent one.
+		s.client, s.hasty, s.sharded = single.WithTimeout(s.patience()), single.WithTimeout(s.timeout), false
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.rules.Store(new(ruleSet))

@@ -125,13 +125,18 @@ func (s *Store) ask(ctx context.Context, c *call, claims []engine.Claim) (local 
 	for i := range c.terms {
 		spare = append(spare, localTerm{term: c.terms[i], lane: l})
 	}
-	b := l.submit(c)
-	if b == nil {
-		return slices.Clone(spare), nil
+	var b *batch
+	if ctx.Done() == nil {
+		b = l.sendAlone(c)
 	}
-	if err := b.wait(ctx); err != nil {
-		l.withdraw(b, c)
-		return nil, err
+	if b == nil {
+		if b = l.submit(c); b == nil {
+			return slices.Clone(spare), nil
+		}
+		if err := b.wait(ctx); err != nil {
+			l.withdraw(b, c)
+			return nil, err
+		}
 	}
 	if !b.answered {
 		for i := range spare {

@@ -1,110 +1,53 @@
 -- Judges the calls packed in ARGV[1], in order, against the quotas in KEYS, and
 -- returns their answers packed in one string. wire.go writes and reads both.
 
-local CALL = '<HH' -- repeats, claims
-local CLAIM = '<HBc35ddd' -- key, action, version, cost, age of the version, time waited or time of the charge to refund
-local ANSWER = '<HHBdddd' -- calls admitted, calls that fit, provisional, remaining, grows in, retry in, now
+local CALL = '<HH' -- repeats, claims; the claims follow
+local SOLE, SOLE_BYTES = '<Bdddc35dddddH', 102 -- a HEADER and one ENTRY, up to its extra
 
--- The bits of an action.
-local REFUSES, CHARGES, FORCED, PROVISIONAL, REFUND = 1, 2, 4, 8, 16
-local PROVISIONAL_FOR = 1000000
-
-local time = redis.call('TIME')
+local redisCall, keys, request = redis.call, KEYS, ARGV[1]
+local time = redisCall('TIME')
 local clock = time[1] * 1000000 + time[2]
+local values, lives = redisCall('MGET', spread(keys)), {}
 
-local quotas = redis.call('MGET', spread(KEYS))
-for i = 1, #KEYS do
-  local ok, quota = false, nil
-  if quotas[i] then ok, quota = pcall(decode, quotas[i], clock) end
-  quotas[i] = ok and quota or newQuota(clock)
-end
-
-local request, from, call = ARGV[1], 1, 0
-local claims, answers, answered = {}, {}, 0
+local answers, from, inUse, general = {}, 1, nil, nil
 while from <= #request do
-  local repeats, count
-  repeats, count, from = unpack(CALL, request, from)
-  call = call + 1
+  local repeats, count, first = unpack(CALL, request, from)
+  local key, action, version, cost, _, waited, rest = unpack(CLAIM, request, first)
 
-  for i = 1, count do
-    local claim = claims[i]
-    if not claim then
-      claim = { action = 0, cost = 0, age = 0, time = 0, quota = 0, spec = 0, entry = 0, fit = 0 }
-      claims[i] = claim
-    end
-    local key, version
-    key, claim.action, version, claim.cost, claim.age, claim.time, from = unpack(CLAIM, request, from)
-    local quota, spec, entry = quotas[key], specs[version] or specOf(version), false
-    for j = 1, #quota do
-      local e = quota[j]
-      if e and e.spec == spec then entry, e.call = e, call end
-    end
-    claim.quota, claim.spec, claim.entry = quota, spec, entry
+  -- Most calls have one claim, on a quota that is fresh or knows only that version.
+  local simple, value, skew, provisional, owned = count == 1 and action < REFUND, values[key], 0, 0, 0
+  if simple and version ~= inUse then
+    use(version)
+    inUse = version
+  end
+  if simple and not value then
+    now, at, level, used, extra = clock, clock, algorithm == BUCKET and size or 0, 0, ''
+  elseif simple and #value >= SOLE_BYTES then
+    local format, written, stored, bytes
+    format, written, skew, provisional, stored, at, level, used, owned, _, bytes = unpack(SOLE, value)
+    now, extra = clock + skew, bytes > 0 and sub(value, SOLE_BYTES + 1) or ''
+    simple = format == FORMAT and stored == version and #value == SOLE_BYTES + bytes and written <= now
+  else
+    simple = false
   end
 
-  -- Decide how many of the repeats are admitted.
-  local admitted = repeats
-  for i = 1, count do
-    local claim = claims[i]
-    local quota, action, e = claim.quota, claim.action, claim.entry
-    if not e then
-      e = addEntry(quota, claim, call, claims, count)
-      claim.entry, e.call = e, call
+  if simple then
+    local fit = fitting(repeats, action, cost)
+    if fit > 0 and action % FORCED >= CHARGES then
+      charge(cost * fit, waited)
+      if action >= PROVISIONAL then provisional = now + PROVISIONAL_FOR end
+      local keep = idleAt() + GRACE
+      values[key] = pack(SOLE, FORMAT, now, skew, provisional, version, at, level, used, owned > now and owned or now, keep, #extra) .. extra
+      lives[key] = keep - now
     end
-    local now, fit = quota.now, 0
-    if action >= REFUND then
-      refund(e, now, claim.cost, claim.time)
-      quota.dirty = true
-    end
-    if claim.spec.algorithm <= BUCKET then
-      local left = headroom(e, now)
-      if left >= claim.cost then fit = (left - left % claim.cost) / claim.cost end
-    elseif dueAt(e, now) <= now then
-      fit = 1
-    end
-    if fit > repeats or action % PROVISIONAL >= FORCED or fit > 0 and action % FORCED < CHARGES then fit = repeats end
-    if fit < admitted and action % CHARGES == REFUSES then admitted = fit end
-    claim.fit = fit
-  end
-
-  -- Charge them, and answer.
-  for i = 1, count do
-    local claim = claims[i]
-    local quota, action, e, fit = claim.quota, claim.action, claim.entry, claim.fit
-    local now, spec = quota.now, claim.spec
-    if admitted > 0 and action % FORCED >= CHARGES then
-      if fit > 0 then
-        charge(e, now, claim.cost * (fit < admitted and fit or admitted), claim.time)
-        own(quota, e)
-      end
-      if action >= PROVISIONAL then quota.provisional = now + PROVISIONAL_FOR end
-      -- Other versions see the call too, so instances that disagree on the rule still share its usage.
-      for j = 1, #quota do
-        local orphan = quota[j]
-        if orphan.call ~= call and action % PROVISIONAL < FORCED then
-          orphan.call, quota.dirty = call, true
-          headroom(orphan, now)
-          charge(orphan, now, claim.cost * admitted)
-        end
-      end
-    end
-
-    local remaining, grows, retry = 0, 0, 0
-    if spec.algorithm <= BUCKET then
-      remaining = headroom(e, now)
-      if remaining < 0 then remaining = 0 end
-      if remaining < spec.size then grows = dueAt(e, now, remaining + 1) - now end
-      if remaining < claim.cost then retry = dueAt(e, now, claim.cost) - now end
-    else
-      retry = max(0, dueAt(e, now) - now)
-      remaining, grows = retry > 0 and 0 or 1, retry
-    end
-    answered = answered + 1
-    answers[answered] = pack(ANSWER, admitted, fit, quota.provisional > now and 1 or 0, remaining, grows, retry, now)
+    answers[#answers + 1], from = answer(action % CHARGES == REFUSES and fit or repeats, fit, cost, provisional), rest
+  else
+    general, inUse = general or generalJudge(request, clock, values, lives), nil
+    answers[#answers + 1], from = general(repeats, count, first)
   end
 end
 
-for i = 1, #KEYS do
-  if quotas[i].dirty then store(KEYS[i], quotas[i]) end
+for key = 1, #keys do
+  if lives[key] then redisCall('SET', keys[key], values[key], 'PX', string.format('%d', lives[key] / 1000 + 1)) end
 end
-return table.concat(answers)
+return #answers == 1 and answers[1] or table.concat(answers)

@@ -18,8 +18,8 @@ import (
 var (
 	//go:embed algorithms.lua
 	algorithmsLua string
-	//go:embed state.lua
-	stateLua string
+	//go:embed general.lua
+	generalLua string
 	//go:embed take.lua
 	takeLua string
 	//go:embed heartbeat.lua
@@ -77,6 +77,8 @@ type planner struct {
 	sharded bool // a request may name one key only
 	places  map[string]place
 }
+
+func newPlanner(sharded bool) *planner { return &planner{sharded, map[string]place{}} }
 
 // A place is where a key is among the requests, and the last group that named it.
 type place struct{ request, key, group int }
@@ -203,26 +205,26 @@ func (r *request) command(ctx context.Context, verb, script string, now int64) o
 }
 
 // run sends requests in one round trip, and fills in the answers of their calls.
-func (s *Store) run(ctx context.Context, requests []request) error {
-	missed, err := s.evaluate(ctx, requests, "evalsha", s.take.digest)
+func (s *Store) run(ctx context.Context, client redis.UniversalClient, requests []request) error {
+	missed, err := s.evaluate(ctx, client, requests, "evalsha", s.take.digest)
 	if err == nil && len(missed) > 0 {
-		_, err = s.evaluate(ctx, missed, "eval", s.take.source)
+		_, err = s.evaluate(ctx, client, missed, "eval", s.take.source)
 	}
 	return err
 }
 
 // evaluate returns the requests that did not run because Redis lacks the script.
-func (s *Store) evaluate(ctx context.Context, requests []request, verb, script string) (missed []request, err error) {
+func (s *Store) evaluate(ctx context.Context, client redis.UniversalClient, requests []request, verb, script string) (missed []request, err error) {
 	now := s.now()
 	commands := make([]once, len(requests))
 	for i := range requests {
 		commands[i] = requests[i].command(ctx, verb, script, now)
 	}
 	if len(commands) == 1 {
-		commands[0].SetErr(s.client.Process(ctx, commands[0]))
+		commands[0].SetErr(client.Process(ctx, commands[0]))
 	} else {
 		// Each command keeps its own error.
-		pipeline := s.client.Pipeline()
+		pipeline := client.Pipeline()
 		for _, cmd := range commands {
 			_ = pipeline.Process(ctx, cmd)
 		}

@@ -1,0 +1,224 @@
+-- Returns a function that judges any call: one with several claims, a refund, or
+-- one whose quota holds other versions of the rule. Those are orphans to the call.
+local function generalJudge(request, clock, values, lives)
+  local MAX_ORPHANS = 4
+  local min, max = math.min, math.max
+
+  local function enter(e)
+    use(e.version)
+    at, level, used, extra = e.at, e.level, e.used, e.extra
+  end
+
+  local function leave(e)
+    e.at, e.level, e.used, e.extra = at, level, used, extra
+  end
+
+  local function refresh(version)
+    use(version)
+    at, level, used, extra = now, algorithm == BUCKET and size or 0, 0, ''
+  end
+
+  -- Raises an error on a value that is not in this format.
+  local function decode(value)
+    local format, written, skew, provisional, from = unpack(HEADER, value)
+    if format ~= FORMAT then error('another format') end
+    -- When Redis's clock steps back, the quota's own clock goes on from where it stood.
+    local quota = { skew = max(skew, written - clock), provisional = provisional, dirty = clock + skew < written }
+    while from <= #value do
+      local version, at, level, used, owned, keep, extra, rest = unpack(ENTRY, value, from)
+      quota[#quota + 1] = { version = version, at = at, level = level, used = used, owned = owned, keep = keep, extra = extra }
+      from = rest
+    end
+    return quota
+  end
+
+  local function encode(quota)
+    local time = clock + quota.skew
+    local value, life = pack(HEADER, FORMAT, time, quota.skew, quota.provisional), 0
+    for _, e in ipairs(quota) do
+      if e.keep > time then
+        value = value .. pack(ENTRY, e.version, e.at, e.level, e.used, e.owned, e.keep, #e.extra, e.extra)
+        life = max(life, e.keep - time)
+      end
+    end
+    return value, life
+  end
+
+  -- Undoes a charge made at the given time, as far as time has not undone it.
+  local function refund(cost, charged)
+    headroom()
+    if algorithm == SLIDING then
+      if charged <= now - span then return end
+      for from = 1, #extra, RUN_BYTES do
+        local last, calls = unpack(RUN, extra, from)
+        if last >= charged then
+          local rest = calls > cost and pack(RUN, last, calls - cost) or ''
+          extra, used = sub(extra, 1, from - 1) .. rest .. sub(extra, from + RUN_BYTES), used - min(cost, calls)
+          return
+        end
+      end
+      cost = min(cost, level)
+      level, used = level - cost, used - cost
+    elseif algorithm == FIXED then
+      if charged >= now - now % span then used = max(0, used - cost) end
+    elseif algorithm == BUCKET then
+      -- Without the charge, what the bucket earned before a later one might have spilled.
+      level = min(size, level + max(0, cost - (at - charged) / gap))
+    else
+      local last, _, start, current, previous = pace()
+      if last == charged then
+        level, extra = max(0, level - cost), pack(PACE, last, 0, start, max(0, current - cost), previous)
+      end
+    end
+  end
+
+  -- Puts the entry under a version that came into force now. A window keeps what
+  -- was used, a bucket what is available, and a pace the calls it owes. A new
+  -- algorithm starts from the smaller of the old headroom and its size.
+  local function convert(version)
+    local idle = idleAt()
+    if idle <= now then return refresh(version) end
+    local oldAlgorithm, oldSize, earned, oldExtra, left = algorithm, size, (now - at) / gap, extra, headroom()
+    use(version)
+    if algorithm ~= oldAlgorithm then
+      refresh(version)
+      local spent = size - max(0, min(left, size))
+      if spent > 0 and algorithm <= BUCKET then
+        charge(spent)
+      elseif spent > 0 then
+        level, extra = spent == size and 1 or 0, pack(PACE, now, 0, now, spent, 0)
+      end
+    elseif algorithm == FIXED then
+      at = now
+    elseif algorithm == BUCKET then
+      at, level, used = now, min(level + earned, oldSize, size), min(idle, now + span)
+    elseif algorithm ~= SLIDING then
+      local last, _, start, current, previous = unpack(PACE, oldExtra)
+      at, level, extra = now, max(0, level - earned), pack(PACE, last, 0, start, current, previous)
+    end
+  end
+
+  -- A rule's place in its lineage is its tie and its interval.
+  local function samePlace(a, b)
+    return sub(a.version, 2, 11) == sub(b.version, 2, 11)
+  end
+
+  -- Ranks the rules that one edit removed: a window takes over from the longest,
+  -- which remembers most, and a bucket from the most alike.
+  local function distance(old, claim)
+    if samePlace(old, claim) then return -math.huge end
+    local _, _, oldInterval = unpack(VERSION, old.version)
+    local kind, _, interval = unpack(VERSION, claim.version)
+    return kind < BUCKET and -oldInterval or math.abs(math.log(oldInterval / interval))
+  end
+
+  -- Returns the orphan that a claim takes over from: the one used last. An orphan
+  -- in the place of another claim belongs to that claim.
+  local function predecessor(claim, claims)
+    local best
+    for _, e in ipairs(claim.quota) do
+      local free = not e.claimed
+      if free and not samePlace(e, claim) then
+        for _, other in ipairs(claims) do
+          if other.quota == claim.quota and samePlace(other, e) then free = false end
+        end
+      end
+      if free and (not best or e.owned > best.owned or e.owned == best.owned and distance(e, claim) < distance(best, claim)) then
+        best = e
+      end
+    end
+    return best
+  end
+
+  -- Gives a claim an entry for a version that its quota has not seen.
+  local function addEntry(claim, claims)
+    local quota, old = claim.quota, predecessor(claim, claims)
+    local e, time = { version = claim.version, owned = 0, keep = 0, claimed = true }, now
+    if old then
+      enter(old)
+      now = max(at, time - claim.age)
+      convert(claim.version)
+      now = time
+      -- It counts as used later than old, even within one microsecond.
+      e.owned, e.keep, quota.dirty = max(now, old.owned + 1), max(now, idleAt()) + GRACE, true
+    else
+      refresh(claim.version)
+    end
+    leave(e)
+
+    local orphans, oldest = 0, nil
+    for i, other in ipairs(quota) do
+      if not other.claimed then
+        orphans = orphans + 1
+        if not oldest or other.owned < quota[oldest].owned then oldest = i end
+      end
+    end
+    quota[orphans > MAX_ORPHANS + #claims and oldest or #quota + 1] = e
+    return e
+  end
+
+  local function readClaims(count, from)
+    local claims, quotas = {}, {}
+    for i = 1, count do
+      local key, action, version, cost, age, time, rest = unpack(CLAIM, request, from)
+      if not quotas[key] then
+        local ok, quota = false, nil
+        if values[key] then ok, quota = pcall(decode, values[key]) end
+        quotas[key] = ok and quota or { skew = 0, provisional = 0, dirty = false }
+      end
+      claims[i], from = { quota = quotas[key], action = action, version = version, cost = cost, age = age, time = time }, rest
+      for _, e in ipairs(quotas[key]) do
+        if e.version == version then claims[i].entry, e.claimed = e, true end
+      end
+    end
+    return claims, quotas, from
+  end
+
+  -- Returns the answers to the call whose claims start at from, and where they end.
+  return function(repeats, count, from)
+    local claims, quotas, rest = readClaims(count, from)
+    local admitted, answers = repeats, ''
+    for _, claim in ipairs(claims) do
+      now = clock + claim.quota.skew
+      claim.entry = claim.entry or addEntry(claim, claims)
+      enter(claim.entry)
+      if claim.action >= REFUND then
+        refund(claim.cost, claim.time)
+        claim.quota.dirty = true
+      end
+      claim.fit = fitting(repeats, claim.action, claim.cost)
+      if claim.action % CHARGES == REFUSES then admitted = min(admitted, claim.fit) end
+      leave(claim.entry)
+    end
+
+    for _, claim in ipairs(claims) do
+      local quota, action, e = claim.quota, claim.action, claim.entry
+      local charging = admitted > 0 and action % FORCED >= CHARGES
+      now = clock + quota.skew
+      enter(e)
+      if charging and claim.fit > 0 then
+        charge(claim.cost * min(claim.fit, admitted), claim.time)
+        leave(e)
+        e.owned, e.keep, quota.dirty = max(e.owned, now), idleAt() + GRACE, true
+        if action >= PROVISIONAL then quota.provisional = now + PROVISIONAL_FOR end
+      end
+      answers = answers .. answer(admitted, claim.fit, claim.cost, quota.provisional)
+
+      -- Orphans see the call too, so instances that disagree on the rule still share its usage.
+      for _, orphan in ipairs(quota) do
+        if charging and not orphan.claimed and action % PROVISIONAL < FORCED then
+          enter(orphan)
+          headroom()
+          charge(claim.cost * admitted)
+          leave(orphan)
+          orphan.claimed, quota.dirty = true, true
+        end
+      end
+    end
+
+    for key, quota in pairs(quotas) do
+      if quota.dirty then values[key], lives[key] = encode(quota) end
+    end
+    return answers, rest
+  end
+end
