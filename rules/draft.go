@@ -61,9 +61,12 @@ func (d *draft) readCaller() {
 		return
 	}
 	d.LimitApp = caller
-	if lower := strings.ToLower(caller); lower != caller && (lower == AllCallers || lower == OtherCallers) {
-		d.warn(limitAppField, "read as one caller's name; did you mean %q?", lower)
-	} else if strings.Contains(caller, ",") {
+	for _, keyword := range [...]string{AllCallers, OtherCallers} {
+		if resembles(caller, keyword) {
+			d.warn(limitAppField, "read as one caller's name; did you mean %q?", keyword)
+		}
+	}
+	if strings.Contains(caller, ",") {
 		d.warn(limitAppField, "read as one caller's name; for several callers, write a rule for each")
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/tailscale/hujson"
 
 	"github.com/hotlimit/hotlimit/internal/clientkey"
@@ -53,7 +52,7 @@ func (o *object) canonicalKey(f *field, key string) string {
 	prefixes := []string{headerPrefix, queryPrefix, cookiePrefix}
 	if !hasColon || !slices.Contains(prefixes, prefix) {
 		for _, known := range prefixes {
-			if hasColon && len(prefix) <= len(known)+2 && levenshtein.ComputeDistance(prefix, known) <= 2 {
+			if hasColon && resembles(prefix, known) {
 				o.warn(f, "read as a key that the service's code passes; did you mean %s?", quoted(known+name))
 			}
 		}

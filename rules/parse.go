@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-playground/validator/v10"
@@ -134,6 +135,10 @@ func syntaxHint(rest []byte) string {
 	switch char, _ := utf8.DecodeRune(rest); {
 	case char == '#':
 		return "; a comment starts with //"
+	case char == '`':
+		return "; remove the Markdown fence around the document"
+	case unicode.IsLetter(char):
+		return "; text goes in double quotes, and a number in digits"
 	case strings.ContainsRune("'‘’“”", char):
 		return `; JSON quotes text with a plain "`
 	case strings.ContainsRune("，：｛｝［］\u00a0\u3000", char):

@@ -119,6 +119,13 @@ func TestUntidyDocumentsGiveTheSameRules(t *testing.T) {
 	}
 }
 
+func TestAnInvisibleCharacterInAResourceIsPointedOut(t *testing.T) {
+	got := mustParse(t, `{"resource": "/cart\u200b", "count": 1}`).Warnings()
+	if len(got) != 1 || !strings.Contains(got[0].String(), `("/cart\u200b"): resource: has an invisible character`) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	for _, test := range []struct{ fields, means, warning string }{
 		{`"IimitApp": "default"`, `"grade": 1`, `IimitApp: unknown field, ignored: it looks like "limitApp"`},
@@ -129,6 +136,8 @@ func TestWarnings(t *testing.T) {
 		{`"maxKeys": 5`, `"grade": 1`, "maxKeys: ignored"},
 		{`"strategy": 1, "refResource": "b", "controlBehavior": 2`, `"controlBehavior": 2`, "paces its own resource"},
 		{`"limitApp": "Default"`, `"limitApp": "Default"`, `did you mean "default"`},
+		{`"limitApp": "defualt"`, `"limitApp": "defualt"`, `did you mean "default"`},
+		{`"limitApp": "ｏｔｈｅｒ"`, `"limitApp": "ｏｔｈｅｒ"`, `did you mean "other"`},
 		{`"limitApp": "a,b"`, `"limitApp": "a,b"`, "write a rule for each"},
 		{`"key": "headers:X"`, `"key": "headers:X"`, `did you mean "header:X"`},
 		{`"paramIdx": 0, "controlBehavior": 1`, `"paramIdx": 0`, "has no warm-up"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp/syntax"
 
+	"github.com/hotlimit/hotlimit/internal/printable"
 	"github.com/hotlimit/hotlimit/internal/resource"
 )
 
@@ -15,6 +16,9 @@ func (d *draft) readResource() {
 		return
 	}
 	d.Resource, d.canonical = name, name
+	if printable.Text(name) != name {
+		d.warn(resourceField, "has an invisible character, which calls must have too")
+	}
 	if !d.Regex {
 		d.canonical = d.canonicalResource(resourceField, name)
 	} else if err := d.parser.checkRegexOnce(name); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/tailscale/hujson"
+	"golang.org/x/text/width"
 )
 
 // otherKinds are Sentinel's rules that are not limits. Some would pass for one.
@@ -83,11 +84,24 @@ func (p *parser) nearestField(t typo) nearName {
 			near, least = nearName{f, distance <= min(slip, len(f.name)/2)}, distance
 		}
 	}
+	if note := slices.IndexFunc(noteFields, func(f *field) bool { return resembles(written, f.name) }); note >= 0 && !near.miss {
+		near.field = noteFields[note]
+	}
 	if p.nearest == nil || len(p.nearest) == remembered {
 		p.nearest = make(map[typo]nearName)
 	}
 	p.nearest[t] = near
 	return near
+}
+
+// resembles reports whether written is not keyword, but looks like a slip for it.
+func resembles(written, keyword string) bool {
+	const widest = 3 // bytes in a full-width letter
+	if written == keyword || len(written) > widest*len(keyword) {
+		return false
+	}
+	written, slips := strings.ToLower(width.Fold.String(written)), len(keyword)/3
+	return len(written) <= len(keyword)+slips && levenshtein.ComputeDistance(written, keyword) <= slips
 }
 
 func isDefault(f *field, among *vocabulary, value *hujson.Value) bool {
