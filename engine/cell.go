@@ -105,13 +105,6 @@ func (c *Cell) ChargeWaiter(now, since, cost int64) {
 
 // Take charges cost if it fits now, and returns its due time either way.
 func (c *Cell) Take(now, cost int64) int64 {
-	if l := c.limit; l.spec.Algorithm == TokenBucket && l.spec.WarmUp == 0 && c.held == 0 && now >= c.at {
-		// The common case of a large key table, without the general case's layers.
-		if left := min(c.level+float64(now-c.at)*l.rate, float64(l.size)) - float64(cost); left >= 0 {
-			c.level, c.at = left, now
-			return now
-		}
-	}
 	due := c.Due(now, 0, cost)
 	if due <= now {
 		c.Charge(now, cost)

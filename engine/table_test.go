@@ -87,3 +87,27 @@ func TestSweepFollowsAShorterInterval(t *testing.T) {
 		t.Error("a key is held for an interval that is no longer in force")
 	}
 }
+
+func TestLargeWindowOfAKeyIsNeverOverAndNearlyFull(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		count := 101 + random.IntN(3000)
+		table, q := new(Table), NewQuota(perSecond(SlidingWindow, float64(count)), nil, 1, Edition{})
+		var log []int64 // every call admitted in the last second, or a slice more
+		for now, gap := int64(0), sec; now < 10*sec; now += random.Int64N(gap) {
+			if random.IntN(200) == 0 || gap == sec {
+				gap = 2 * sec / int64(count) << random.IntN(7) >> 4
+			}
+			for len(log) > 0 && log[0] <= now-sec-10*ms {
+				log = log[1:]
+			}
+			if takeKey(table, q, 7, "", now) {
+				if log = append(log, now); len(log) > count && log[len(log)-count-1] > now-sec {
+					t.Fatalf("seed %d: more than %d calls in the second before %d", seed, count, now)
+				}
+			} else if len(log) < count*99/100 {
+				t.Fatalf("seed %d: refused with %d of %d used", seed, len(log), count)
+			}
+		}
+	}
+}

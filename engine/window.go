@@ -1,5 +1,8 @@
 package engine
 
+// lightSlices is how many slices one run covers for a key that uses little of its limit.
+const lightSlices = 20
+
 // A run is calls that expire together, one span after the last of them.
 type run struct{ last, calls int64 }
 
@@ -47,10 +50,12 @@ func (c *Cell) expire(now int64) {
 }
 
 func (c *Cell) slidingDue(now, ahead, cost int64) int64 {
-	c.expire(now)
 	size := max(c.warmSize(), cost)
 	need := ahead + cost
 	if c.used+need <= size {
+		return now // without touching the ring
+	}
+	if c.expire(now); c.used+need <= size {
 		return now
 	}
 	// Each whole window of waiters puts the call one span later.
@@ -76,17 +81,33 @@ func (c *Cell) lastOf(n int64) int64 {
 }
 
 func (c *Cell) slidingCharge(now, cost int64) {
-	l := c.limit
-	c.expire(now)
-	// A small window merges too once it is charged past its size, which keeps its ring bounded.
-	sliced := l.size > exactUpTo || c.used >= l.size
-	if merge := now == c.at || sliced && now/l.slice == c.at/l.slice; !merge && c.level > 0 {
-		c.extend().older.push(run{last: c.at, calls: int64(c.level)})
-		c.level = 0
+	if !c.joinsRun(now, cost) {
+		if c.expire(now); c.level > 0 {
+			c.extend().older.push(run{last: c.at, calls: int64(c.level)})
+			c.level = 0
+		}
 	}
 	c.at = now
 	c.level += float64(cost)
 	c.used += cost
+}
+
+// joinsRun reports whether a call is recorded in the newest run.
+func (c *Cell) joinsRun(now, cost int64) bool {
+	l := c.limit
+	switch {
+	case now == c.at:
+		return true
+	case l.size <= exactUpTo:
+		// A small window merges only when charged past its size, which keeps its ring bounded.
+		c.expire(now)
+		return c.used >= l.size && now/l.slice == c.at/l.slice
+	case c.id != 0 && (int64(c.level)+cost)*exactUpTo <= l.size:
+		// Most keys use little of a large limit. Holding so few calls a little longer saves most of the ring.
+		return now/(l.slice*lightSlices) == c.at/(l.slice*lightSlices)
+	default:
+		return now/l.slice == c.at/l.slice
+	}
 }
 
 // windowStart returns the start of the fixed window that holds t.
