@@ -3,6 +3,7 @@ package httpguard
 import (
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hotlimit/hotlimit/internal/guard"
@@ -20,33 +21,79 @@ const (
 	retryAfterHeader = "Retry-After"
 )
 
-// setQuotaHeaders describes the quota in d. It writes the two structured fields
-// into one string, and the X- headers are the numbers within it.
-func setQuotaHeaders(h http.Header, d *registry.Decision) {
-	var buffer [192]byte
-	b := guard.AppendLabel(buffer[:0], d.Rule)
-	label := len(b)
+// A sheet's blocks serve a few dozen responses each. They are small, since a
+// header that someone keeps, keeps its block.
+const textBlock, valuesBlock = 1024, 127 // with the allocator's header, 127 strings fill 2 KiB
 
-	b, limit := appendParameter(b, 'q', d.Limit)
-	if d.Rule.Grade == rules.Concurrency {
-		b = append(b, `;qu="concurrent-requests"`...)
-	} else {
-		b, _ = appendParameter(b, 'w', max(1, seconds(d.Window)))
+// A sheet is the memory that header values are cut from, so that a response
+// needs no allocation of its own. What is cut is never written again.
+type sheet struct {
+	text   strings.Builder
+	values []string
+
+	// The last policy, which the next response is likely to share.
+	quota                quota
+	label, policy, limit string
+}
+
+type quota struct {
+	rule   *rules.Rule
+	limit  int64
+	window time.Duration
+}
+
+// setQuota describes the quota in d. The X- headers are the numbers within the
+// two structured fields.
+func (s *sheet) setQuota(h http.Header, d *registry.Decision) {
+	if q := (quota{d.Rule, d.Limit, d.Window}); q != s.quota {
+		s.writePolicy(q)
 	}
-	policyEnd := len(b)
-
-	b, remaining := appendParameter(append(b, b[:label]...), 'r', d.Remaining)
 	wait := d.Reset
 	if wait <= 0 && !d.Admitted() {
 		wait = guard.RetryAfter(d)
 	}
+	var buffer [64]byte
+	b, remaining := appendParameter(append(buffer[:0], s.label...), 'r', d.Remaining)
 	b, reset := appendParameter(b, 't', seconds(wait))
+	state := s.cut(b)
 
-	text := string(b)
-	values := &[...]string{text[:policyEnd], text[policyEnd:], limit.in(text), remaining.in(text), reset.in(text)}
-	// Each slice is full, so that adding to one header cannot overwrite the next.
-	h[policyHeader], h[stateHeader] = values[0:1:1], values[1:2:2]
-	h[limitHeader], h[remainingHeader], h[resetHeader] = values[2:3:3], values[3:4:4], values[4:5:5]
+	h[policyHeader], h[stateHeader] = s.value(s.policy), s.value(state)
+	h[limitHeader], h[remainingHeader], h[resetHeader] = s.value(s.limit), s.value(remaining.in(state)), s.value(reset.in(state))
+}
+
+func (s *sheet) writePolicy(q quota) {
+	var buffer [128]byte
+	b := guard.AppendLabel(buffer[:0], q.rule)
+	label := span{0, len(b)}
+	b, limit := appendParameter(b, 'q', q.limit)
+	if q.rule.Grade == rules.Concurrency {
+		b = append(b, `;qu="concurrent-requests"`...)
+	} else {
+		b, _ = appendParameter(b, 'w', max(1, seconds(q.window)))
+	}
+	s.quota, s.policy = q, s.cut(b)
+	s.label, s.limit = label.in(s.policy), limit.in(s.policy)
+}
+
+// cut returns b as a string.
+func (s *sheet) cut(b []byte) string {
+	if s.text.Cap()-s.text.Len() < len(b) {
+		s.text.Reset()
+		s.text.Grow(textBlock)
+	}
+	start := s.text.Len()
+	s.text.Write(b)
+	return s.text.String()[start:]
+}
+
+// value returns a slice that is full, so adding to its header cannot overwrite another.
+func (s *sheet) value(text string) []string {
+	if len(s.values) == 0 {
+		s.values = make([]string, valuesBlock)
+	}
+	value := s.values[:1:1]
+	value[0], s.values = text, s.values[1:]
+	return value
 }
 
 func setRetryAfter(h http.Header, d *registry.Decision) {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"sync"
 
 	"github.com/hotlimit/hotlimit/internal/guard"
 	"github.com/hotlimit/hotlimit/registry"
@@ -23,6 +24,7 @@ type Server[R any] struct {
 	guard     *guard.Guard[R]
 	noHeaders bool
 	refuse    func(http.ResponseWriter, R, *registry.Refusal)
+	sheets    sync.Pool
 }
 
 // NewServer returns a Server that finds the HTTP request in an R with unwrap.
@@ -33,7 +35,12 @@ func NewServer[R any](reg *registry.Registry, config Config[R], unwrap func(R) *
 		}
 		return Key(unwrap(req), name)
 	}
-	return &Server[R]{guard: guard.New(reg, config.Config, key), noHeaders: config.NoHeaders, refuse: config.Refuse}
+	return &Server[R]{
+		guard:     guard.New(reg, config.Config, key),
+		noHeaders: config.NoHeaders,
+		refuse:    config.Refuse,
+		sheets:    sync.Pool{New: func() any { return new(sheet) }},
+	}
 }
 
 // Admit judges r, which its framework calls req, and sets the response's headers.
@@ -48,7 +55,9 @@ func (s *Server[R]) Admit(w http.ResponseWriter, r *http.Request, req R) (regist
 	})
 	// A call that gave up in a queue has a rule, but no reading of its quota.
 	if decision.Rule != nil && !s.noHeaders && decision.Reason != registry.Abandoned {
-		setQuotaHeaders(w.Header(), &decision)
+		blank := s.sheets.Get().(*sheet)
+		blank.setQuota(w.Header(), &decision)
+		s.sheets.Put(blank)
 	}
 	if decision.Admitted() {
 		return decision.Permit, true

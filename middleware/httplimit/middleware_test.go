@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"sync"
 	"testing"
 
 	"github.com/hotlimit/hotlimit/internal/middlewaretest"
@@ -79,6 +80,31 @@ func TestAddingToOneHeaderLeavesTheOthers(t *testing.T) {
 			t.Errorf("%s became %q", name, h[name])
 		}
 	}
+}
+
+func TestHeadersOutliveLaterResponses(t *testing.T) {
+	const calls = 500
+	handler := limited(middlewaretest.Registry(t, `[
+		{"resource":"/0","count":500,"intervalSec":3600}, {"resource":"/1","count":500,"intervalSec":3600},
+		{"resource":"/2","count":500,"intervalSec":3600}, {"resource":"/3","count":500,"intervalSec":3600}]`))
+	var wg sync.WaitGroup
+	for caller := range 4 {
+		wg.Go(func() {
+			path := fmt.Sprint("/", caller)
+			var kept []http.Header
+			for range calls {
+				kept = append(kept, serve(handler, path).Header())
+			}
+			for i, h := range kept {
+				policy, state := fmt.Sprintf("%q;q=500;w=3600", path), fmt.Sprintf("%q;r=%d;t=%s", path, calls-1-i, h.Get("X-RateLimit-Reset"))
+				if h.Get("RateLimit-Policy") != policy || h.Get("RateLimit") != state {
+					t.Errorf("response %d to %s has %v", i, path, h)
+					return
+				}
+			}
+		})
+	}
+	wg.Wait()
 }
 
 func TestKeyIsReadOnlyForARuleThatNamesIt(t *testing.T) {

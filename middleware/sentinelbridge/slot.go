@@ -63,8 +63,9 @@ func (s slot) Check(ctx *base.EntryContext) *base.TokenResult {
 	if permit := decision.Permit; permit != (registry.Permit{}) {
 		ctx.Data[s] = struct{}{}
 		// Sentinel exits an entry that a later slot blocks, so this covers that too.
-		ctx.Entry().WhenExit(func(*base.SentinelEntry, *base.EntryContext) error {
+		ctx.Entry().WhenExit(func(_ *base.SentinelEntry, ctx *base.EntryContext) error {
 			permit.Release()
+			delete(ctx.Data, s) // Sentinel reuses the map only if it is empty
 			return nil
 		})
 	}
