@@ -16,6 +16,9 @@ type Store interface {
 	// A rule that the edit left alone is the same pointer as
 	// before. Calls under the previous rules may still arrive. It does not block.
 	SetRules(rules []*SharedRule)
+	// Refuses reports whether Take is sure to refuse the call, and if so fills in
+	// the answers. It neither blocks nor takes long, so a lock may be held.
+	Refuses(claims []Claim) bool
 	// Take charges every claim or none, and fills in their answers. It reports
 	// whether the call is admitted. It never fails: while the store is away, it
 	// judges by this instance's share. If ctx ends first it marks no claim
@@ -60,7 +63,7 @@ type Claim struct {
 	// from when it was due, as [Cell.ChargeWaiter] does.
 	Waited time.Duration
 
-	// The answer. Size is zero if the call was settled without this claim.
+	// The answer, which Refuses and Take overwrite. Size is zero if the call was settled without this claim.
 	Refused    bool
 	Impossible bool          // the cost can never fit
 	RetryAfter time.Duration // if Refused

@@ -88,11 +88,15 @@ func (a *attempt) sharedDue(c *claim, q *queue, behind bool, now int64) int64 {
 // with the locks held, but has none across the network: holds keep the call's
 // place in the local rules until the answer comes.
 func (a *attempt) askStore(ctx context.Context, before int64) (fits bool, now int64) {
+	if a.registry.store.Refuses(a.shared) {
+		a.takeAnswers(before)
+		return false, before
+	}
 	for i := range a.claims {
 		c := &a.claims[i]
 		if c.shared != 0 {
 			asked := &a.shared[c.shared-1]
-			*asked = engine.Claim{Rule: asked.Rule, Name: asked.Name, Origin: asked.Origin, Key: asked.Key, ID: asked.ID, Cost: asked.Cost}
+			asked.Waited = 0
 			if a.queue != nil && a.queue.cell == c.cell {
 				asked.Waited = time.Duration(before - a.queued)
 			}
@@ -118,14 +122,20 @@ func (a *attempt) askStore(ctx context.Context, before int64) (fits bool, now in
 		default:
 			g.unhold(c.cell, a.cost)
 		}
-		if c.shared != 0 {
-			c.due = dueFrom(&a.shared[c.shared-1], now)
-		}
 	}
+	a.takeAnswers(now)
 	if !fits && ctx.Err() != nil {
 		a.giveUp(now)
 	}
 	return fits, now
+}
+
+func (a *attempt) takeAnswers(now int64) {
+	for i := range a.claims {
+		if c := &a.claims[i]; c.shared != 0 {
+			c.due = dueFrom(&a.shared[c.shared-1], now)
+		}
+	}
 }
 
 // giveUp makes a call whose context ended before the store answered end as a

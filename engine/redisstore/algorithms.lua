@@ -11,20 +11,31 @@
 
 local spread, pack, unpack, sub = unpack, struct.pack, struct.unpack, string.sub
 
-local SLIDING, FIXED, BUCKET = 0, 1, 2
-local EXACT_UP_TO, MAX_LAG, LONGEST = 100, 100000, 1576800000000000
+-- Constants are in capitals, one to a line: script.go puts their values in their place.
+local SLIDING = 0
+local FIXED = 1
+local BUCKET = 2
+local EXACT_UP_TO = 100
+local MAX_LAG = 100000
+local LONGEST = 1576800000000000
 local GRACE = 5000000 -- how long an idle entry is kept, so that an edit can still find it
 
 -- The bits of an action.
-local REFUSES, CHARGES, FORCED, PROVISIONAL, REFUND = 1, 2, 4, 8, 16
+local REFUSES = 1
+local CHARGES = 2
+local FORCED = 4
+local PROVISIONAL = 8
+local REFUND = 16
+
 local PROVISIONAL_FOR = 1000000
 
 -- A value is a HEADER and some entries. docs/cluster.md describes the fields.
 local FORMAT = 1
-local HEADER = '<Bddd' -- format, last write, clock skew, provisional until
+local HEADER = '<BHddd' -- format, entries, last write, clock skew, provisional until
 local ENTRY = '<c35dddddHc0' -- version, at, level, used, owned, keep, extra
 local VERSION = '<BHdddd' -- algorithm, tie, interval, size, span, gap
-local RUN, RUN_BYTES = '<dd', 16 -- time of the last call, calls
+local RUN = '<dd' -- time of the last call, calls
+local RUN_BYTES = 16
 local PACE = '<ddddd' -- last call, its lag, start of span, calls in that span and in the one before
 
 local CLAIM = '<HBc35ddd' -- key, action, version, cost, age of the version, time waited or time of the charge to refund
@@ -97,16 +108,17 @@ local function waitFor(cost)
   return at + timeFor(level) - now
 end
 
+-- Reports whether a call now joins a sliding window's newest run. A small window
+-- merges too once it is charged past its size, which keeps its runs few.
+local function merges()
+  return at == now or (size > EXACT_UP_TO or used >= size) and now - now % ((span - span % EXACT_UP_TO) / EXACT_UP_TO) <= at
+end
+
 -- Records a cost, whether or not it fits. Call headroom first. Waited is nil for
 -- a call that another version admitted: a pace lets those run up no debt.
 local function charge(cost, waited)
   if algorithm == SLIDING then
-    if level > 0 and at ~= now then
-      local slice = (span - span % EXACT_UP_TO) / EXACT_UP_TO
-      if size <= EXACT_UP_TO and used < size or now - now % slice > at then
-        extra, level = extra .. pack(RUN, at, level), 0
-      end
-    end
+    if level > 0 and not merges() then extra, level = extra .. pack(RUN, at, level), 0 end
     at, level, used = now, level + cost, used + cost
   elseif algorithm == FIXED then
     at, used = now, used + cost
@@ -160,10 +172,11 @@ local function fitting(repeats, action, cost)
   return fit
 end
 
+-- Call fitting first.
 local function answer(admitted, fit, cost, provisionalUntil)
   local remaining, grows, retry = 0, 0, 0
   if algorithm <= BUCKET then
-    remaining = headroom()
+    remaining = algorithm < BUCKET and size - used or headroom()
     if remaining < 0 then remaining = 0 end
     if remaining < size then grows = waitFor(remaining + 1) end
     if remaining < cost then retry = waitFor(cost) end

@@ -1,7 +1,8 @@
+local MAX_ORPHANS = 4
+
 -- Returns a function that judges any call: one with several claims, a refund, or
 -- one whose quota holds other versions of the rule. Those are orphans to the call.
 local function generalJudge(request, clock, values, lives)
-  local MAX_ORPHANS = 4
   local min, max = math.min, math.max
 
   local function enter(e)
@@ -20,13 +21,13 @@ local function generalJudge(request, clock, values, lives)
 
   -- Raises an error on a value that is not in this format.
   local function decode(value)
-    local format, written, skew, provisional, from = unpack(HEADER, value)
+    local format, entries, written, skew, provisional, from = unpack(HEADER, value)
     if format ~= FORMAT then error('another format') end
     -- When Redis's clock steps back, the quota's own clock goes on from where it stood.
     local quota = { skew = max(skew, written - clock), provisional = provisional, dirty = clock + skew < written }
-    while from <= #value do
+    for i = 1, entries do
       local version, at, level, used, owned, keep, extra, rest = unpack(ENTRY, value, from)
-      quota[#quota + 1] = { version = version, at = at, level = level, used = used, owned = owned, keep = keep, extra = extra }
+      quota[i] = { version = version, at = at, level = level, used = used, owned = owned, keep = keep, extra = extra }
       from = rest
     end
     return quota
@@ -34,14 +35,14 @@ local function generalJudge(request, clock, values, lives)
 
   local function encode(quota)
     local time = clock + quota.skew
-    local value, life = pack(HEADER, FORMAT, time, quota.skew, quota.provisional), 0
+    local value, entries, life = '', 0, 0
     for _, e in ipairs(quota) do
       if e.keep > time then
         value = value .. pack(ENTRY, e.version, e.at, e.level, e.used, e.owned, e.keep, #e.extra, e.extra)
-        life = max(life, e.keep - time)
+        entries, life = entries + 1, max(life, e.keep - time)
       end
     end
-    return value, life
+    return pack(HEADER, FORMAT, entries, time, quota.skew, quota.provisional) .. value, life
   end
 
   -- Undoes a charge made at the given time, as far as time has not undone it.

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -17,9 +16,6 @@ const (
 	senders = 2
 	// batchTerms bounds how long one script keeps Redis busy.
 	batchTerms = 256
-
-	firstProbePause = 50 * time.Millisecond
-	lastProbePause  = 500 * time.Millisecond
 )
 
 // A lane is the way to one server. It combines concurrent calls into batches,
@@ -49,11 +45,12 @@ type link struct {
 
 // A batch is the calls of one round trip.
 type batch struct {
-	calls []*call
-	terms int
-	key   string        // one of its keys
-	late  int64         // when it times out
-	done  chan struct{} // nil if its one caller sends it
+	calls   []*call
+	terms   int
+	key     string        // one of its keys
+	late    int64         // when it times out
+	excused bool          // it has been given more time
+	done    chan struct{} // nil if its one caller sends it
 	// These are final once done is closed.
 	sent, answered bool
 }
@@ -215,19 +212,6 @@ func (l *lane) launch(k *link, b *batch) {
 	}
 }
 
-// watch fails k if its oldest batch is late. One timer serves many batches.
-func (l *lane) watch(k *link) {
-	l.mu.Lock()
-	if len(k.flying) == 0 {
-		k.watchdog = nil
-	} else if left := k.flying[0].late - l.store.now(); left > 0 {
-		k.watchdog.Reset(time.Duration(left))
-	} else {
-		defer l.fail(k, k.flying[0].key, l.store.timedOut())
-	}
-	l.mu.Unlock()
-}
-
 // next waits for a batch to send. It returns nil when the link has ended.
 func (l *lane) next(k *link) *batch {
 	l.mu.Lock()
@@ -251,76 +235,3 @@ func (l *lane) next(k *link) *batch {
 	}
 	return nil
 }
-
-// current returns the link in use, or nil.
-func (l *lane) current() *link {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.link
-}
-
-// fail ends link k, if it is still in use, and probes the server of key until it is back.
-func (l *lane) fail(k *link, key string, cause error) {
-	s := l.store
-	l.mu.Lock()
-	if k == nil || l.link != k {
-		l.mu.Unlock()
-		return
-	}
-	l.link, l.debts = nil, map[debtKey]*debt{}
-	first := s.markDown(cause)
-	k.cancel()
-	k.work.Broadcast()
-	for _, b := range slices.Concat(k.flying, k.queue) {
-		b.end()
-	}
-	k.flying, k.queue = nil, nil
-	if k.watchdog != nil {
-		k.watchdog.Stop()
-	}
-	l.mu.Unlock()
-
-	s.spawn(func() {
-		if first {
-			s.logger.Warn("Redis is away: cluster rules are judged by this instance's share",
-				"redis", s.location, "instances", s.instances.Load(), "error", cause)
-		}
-		l.recover(probeKey(s.prefix, key))
-	})
-}
-
-func (l *lane) recover(key string) {
-	s := l.store
-	for pause := firstProbePause; !s.probe(key); pause = min(2*pause, lastProbePause) {
-		if cluster, ok := s.client.(*redis.ClusterClient); ok && s.ctx.Err() == nil {
-			cluster.ReloadState(s.ctx) // A replica may have taken over.
-		}
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-time.After(pause):
-		}
-	}
-	l.open()
-	s.markReached()
-	if s.markUp() {
-		s.logger.Info("Redis is back: cluster rules are shared again", "redis", s.location)
-	}
-}
-
-// probe reports whether the server of key can do in time what calls need: run a
-// script that reads the clock and writes.
-func (s *Store) probe(key string) bool {
-	const source = `redis.call('TIME') return redis.call('SET', KEYS[1], '', 'PX', 1)`
-	began := time.Now()
-	err := s.patiently(func(ctx context.Context) error { return s.client.Eval(ctx, source, []string{key}).Err() })
-	if err == nil && time.Since(began) > s.timeout {
-		err = s.timedOut()
-	}
-	if err != nil {
-		s.noteError(err)
-	}
-	return err == nil
-}
-
-func (s *Store) timedOut() error { return fmt.Errorf("no answer within %v", s.timeout) }

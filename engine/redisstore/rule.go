@@ -67,8 +67,8 @@ func (s *Store) SetRules(shared []*engine.SharedRule) {
 			r := before
 			if r == nil || r.SharedRule != sr {
 				r = s.newRule(sr, before)
-				if before != nil && r.outlasts(before) {
-					s.lengthened[r.prefix] = r
+				if before != nil {
+					s.succeed(before, r)
 				}
 			}
 			set.list, set.current[sr] = append(set.list, r), r
@@ -76,6 +76,13 @@ func (s *Store) SetRules(shared []*engine.SharedRule) {
 		}
 	}
 	s.rules.Store(set)
+}
+
+func (s *Store) succeed(old, r *rule) {
+	old.plan.Load().share.Precede(r.plan.Load().share)
+	if r.outlasts(old) {
+		s.lengthened[r.prefix] = r
+	}
 }
 
 func (set *ruleSet) predecessor(sr *engine.SharedRule, sameInterval bool, inherited map[*rule]bool) *rule {
@@ -194,6 +201,5 @@ func (l *limit) recovery() time.Duration {
 	if l.size == 0 {
 		return 0
 	}
-	const longest = 50 * 365 * 24 * time.Hour
-	return time.Duration(min(float64(longest), math.Round(float64(l.spec.Interval)*float64(l.size)/l.spec.Count)))
+	return engine.NewLimit(l.spec, engine.Edition{}).Window()
 }

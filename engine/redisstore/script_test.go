@@ -25,7 +25,7 @@ type bench struct {
 func newBench(t *testing.T, server *redistest.Server) *bench {
 	t.Helper()
 	source := algorithmsLua + generalLua + strings.Replace(takeLua, "redisCall('TIME')", "{ 0, ARGV[2] }", 1)
-	digest, err := server.Admin().ScriptLoad(t.Context(), source).Result()
+	digest, err := server.Admin().ScriptLoad(t.Context(), newScript(source).source).Result()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,7 +119,8 @@ func TestScriptAgreesWithTheLocalEngine(t *testing.T) {
 				}
 
 				for _, c := range b.run(repeats, asked) {
-					cell, got := table.Cell(1, quota, quota.Base(), b.now), c.terms[0]
+					// Id 0 gives the engine's finest slices, which are Redis's for every key.
+					cell, got := table.Cell(0, quota, quota.Base(), b.now), c.terms[0]
 					due := cell.Due(b.now, 0, asked.cost)
 					if due <= b.now && asked.action != 0 {
 						cell.ChargeWaiter(b.now, b.now-int64(asked.waited), asked.cost)
@@ -170,6 +171,28 @@ func TestSlidingWindowIsNeverOverAndSustainsItsCount(t *testing.T) {
 				t.Errorf("admitted %d in 5 s", len(times))
 			}
 		})
+	}
+}
+
+func TestBusyWindowWrittenInPlaceAgreesWithTheLocalEngine(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	b := newBench(t, server)
+	spec := specOf(engine.SlidingWindow, 900, time.Second)
+	rule := b.version(spec)
+	var cell engine.Cell
+	cell.Follow(engine.NewLimit(spec, engine.Edition{Since: b.now}))
+	for step := range 1500 {
+		b.wait(2 * time.Millisecond)
+		for _, c := range b.run(1+step%3, rule) {
+			fits := cell.Take(b.now, 1) <= b.now
+			if remaining, _ := cell.Remaining(b.now); c.admitted != fits || c.terms[0].answer.remaining+c.terms[0].later != remaining {
+				t.Fatalf("step %d: Redis says %+v; the engine says %v, remaining %d", step, c.terms[0].answer, fits, remaining)
+			}
+		}
+	}
+	if !strings.Contains(server.Admin().Info(t.Context(), "commandstats").Val(), "cmdstat_setrange") {
+		t.Error("nothing was written in place")
 	}
 }
 

@@ -228,11 +228,13 @@ func TestPerInstanceCountFollowsTheFleet(t *testing.T) {
 	fleet[0].want(20, 30, "r", user("B"))
 }
 
+// scriptRuns counts the runs of the script that judges calls, by the read that each starts with.
 func scriptRuns(t *testing.T, server *redistest.Server) int {
 	t.Helper()
 	runs := 0
-	for _, m := range regexp.MustCompile(`cmdstat_mget:calls=(\d+)`).FindAllStringSubmatch(server.Admin().Info(t.Context(), "commandstats").Val(), -1) {
-		runs, _ = strconv.Atoi(m[1])
+	for _, m := range regexp.MustCompile(`cmdstat_(?:mget|getrange):calls=(\d+)`).FindAllStringSubmatch(server.Admin().Info(t.Context(), "commandstats").Val(), -1) {
+		reads, _ := strconv.Atoi(m[1])
+		runs += reads
 	}
 	return runs
 }

@@ -78,6 +78,9 @@ func (s *Store) Take(ctx context.Context, claims []engine.Claim) bool {
 	return err == nil && c.admitted || shadows
 }
 
+// Refuses implements [engine.Store].
+func (s *Store) Refuses(claims []engine.Claim) bool { return s.refuseAtOnce(claims, s.now()) }
+
 // refuseAtOnce clears the answers, then gives those that need no round trip: a
 // cost that can never fit, and a refusal that stands.
 func (s *Store) refuseAtOnce(claims []engine.Claim, now int64) (refused bool) {
@@ -152,6 +155,9 @@ func (s *Store) ask(ctx context.Context, c *call, claims []engine.Claim) (local 
 		claim.Size, claim.Remaining, claim.Grows = t.limit.size, t.answer.remaining+t.later, t.answer.grows
 		if !t.answer.fit {
 			claim.Refused, claim.RetryAfter = true, t.answer.retry
+		}
+		// A pace will refuse the next call even if it admitted this one.
+		if !t.answer.fit || t.limit.spec.Algorithm == engine.LeakyBucket && !t.answer.provisional {
 			s.refusals.remember(t, c.began, now)
 		}
 	}

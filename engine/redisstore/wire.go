@@ -1,29 +1,12 @@
 package redisstore
 
 import (
-	"context"
-	"crypto/sha1"
-	_ "embed"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/hotlimit/hotlimit/engine"
-)
-
-var (
-	//go:embed algorithms.lua
-	algorithmsLua string
-	//go:embed general.lua
-	generalLua string
-	//go:embed take.lua
-	takeLua string
-	//go:embed heartbeat.lua
-	heartbeatLua string
 )
 
 // An action is what the script does with a claim. With no bit set it only looks.
@@ -179,67 +162,4 @@ func (r *request) decode(reply []byte) error {
 		}
 	}
 	return nil
-}
-
-// A script is Lua that Redis caches by its digest.
-type script struct{ source, digest string }
-
-func newScript(source string) script {
-	sum := sha1.Sum([]byte(source))
-	return script{source, hex.EncodeToString(sum[:])}
-}
-
-// once is a command that go-redis must not send again: Redis may have run it.
-type once struct{ *redis.StringCmd }
-
-func (once) NoRetry() bool { return true }
-
-func (r *request) command(ctx context.Context, verb, script string, now int64) once {
-	args := append(make([]any, 0, 4+len(r.keys)), verb, script, len(r.keys))
-	for i := range r.keys {
-		args = append(args, &r.keys[i])
-	}
-	cmd := redis.NewStringCmd(ctx, append(args, r.encode(now))...)
-	cmd.SetFirstKeyPos(3)
-	return once{cmd}
-}
-
-// run sends requests in one round trip, and fills in the answers of their calls.
-func (s *Store) run(ctx context.Context, client redis.UniversalClient, requests []request) error {
-	missed, err := s.evaluate(ctx, client, requests, "evalsha", s.take.digest)
-	if err == nil && len(missed) > 0 {
-		_, err = s.evaluate(ctx, client, missed, "eval", s.take.source)
-	}
-	return err
-}
-
-// evaluate returns the requests that did not run because Redis lacks the script.
-func (s *Store) evaluate(ctx context.Context, client redis.UniversalClient, requests []request, verb, script string) (missed []request, err error) {
-	now := s.now()
-	commands := make([]once, len(requests))
-	for i := range requests {
-		commands[i] = requests[i].command(ctx, verb, script, now)
-	}
-	if len(commands) == 1 {
-		commands[0].SetErr(client.Process(ctx, commands[0]))
-	} else {
-		// Each command keeps its own error.
-		pipeline := client.Pipeline()
-		for _, cmd := range commands {
-			_ = pipeline.Process(ctx, cmd)
-		}
-		_, _ = pipeline.Exec(ctx)
-	}
-	for i, cmd := range commands {
-		reply, err := cmd.Bytes()
-		if err == nil {
-			err = requests[i].decode(reply)
-		} else if verb == "evalsha" && redis.HasErrorPrefix(err, "NOSCRIPT") {
-			missed, err = append(missed, requests[i]), nil
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return missed, nil
 }
