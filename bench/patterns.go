@@ -1,0 +1,80 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/hotlimit/hotlimit/bench/internal/harness"
+	"github.com/hotlimit/hotlimit/registry"
+)
+
+func patternShapes() []shape {
+	allowing := func(names ...string) caller {
+		return direct(func(reg *registry.Registry, i int) bool { return reg.Allow(names[i%len(names)]) })
+	}
+	users := allowing(numbered("/users/%d", clientCount)...)
+	return []shape{
+		{name: "a name", rule: rule("createOrder", ampleRate), calls: allowing("createOrder")},
+		{name: "a path", rule: rule(orders, ampleRate), calls: allowing(orders)},
+		{name: "a path to be cleaned", rule: rule(orders, ampleRate), calls: allowing("/api//order/"), allocates: true},
+		{name: "a method", rule: rule("GET "+orders, ampleRate), calls: allowing("GET:" + orders)},
+		{name: "a template", rule: rule("/users/{id}", ampleRate), calls: users},
+		{name: "a subtree", rule: rule("/users/**", ampleRate), calls: users},
+		{name: "every call", rule: rule("*", ampleRate), calls: users},
+		{name: "a regex", rule: rule(`/users/\d+`, ampleRate, `"regex":true`), calls: users},
+		{name: "no match", rule: rule(orders, ampleRate), calls: func(t testing.TB, reg *registry.Registry) func() harness.Call {
+			reg.Allow(orders) // shows that the rule is live
+			return allowing(numbered("/api/stranger-%d", clientCount)...)(t, reg)
+		}},
+	}
+}
+
+// regexRows time names among 1,000 regex rules, the most that a document may have.
+// A million names are more than the registry remembers, so each is matched anew.
+func regexRows(s scale) (rows []harness.Row) {
+	for _, names := range []struct {
+		name, format string
+		count        int
+	}{
+		{"known names", "/svc-0/%d", clientCount},
+		{"ever new names", "/svc-0/%d", s.of(1_000_000)},
+		{"ever new names that none matches", "/elsewhere/%d", s.of(1_000_000)},
+	} {
+		rows = append(rows, oneAndAll(1, harness.AllAdmitted, func(load harness.Load) harness.Row {
+			among := func(count int) func(testing.TB) harness.Run {
+				return func(t testing.TB) harness.Run {
+					reg := newRegistry(t, ruleEach(numbered(`/svc-%d/\d+`, count), ampleRate, `"regex":true`))
+					if reg.Allow("/svc-0/0"); totals(reg).Admitted != 1 {
+						t.Fatal("the pattern does not match")
+					}
+					return load.OfEach(t, goingRound(reg, numbered(names.format, names.count), load.Callers))
+				}
+			}
+			return harness.Row{
+				Name:    "1,000 regex rules, " + names.name,
+				Figures: timed(),
+				Ours:    ours(among(1000)),
+				Peers:   []harness.Contender{{Name: "one regex rule", Setup: among(1)}},
+			}
+		})...)
+	}
+	return rows
+}
+
+// goingRound gives each caller its share of names. Unlike a load's span, they are
+// not called in advance, and a run goes on where the last one stopped.
+func goingRound(reg *registry.Registry, names []string, callers int) func() harness.Call {
+	share := max(1, len(names)/callers)
+	start := 0
+	return func() harness.Call {
+		own := names[start%len(names):][:share]
+		start += share
+		position := new(struct {
+			next int
+			_    [120]byte // keeps two callers' positions off one cache line
+		})
+		return func(int) bool {
+			position.next++
+			return reg.Allow(own[position.next%share])
+		}
+	}
+}
