@@ -34,7 +34,7 @@ type Client struct {
 	probe  *probe
 
 	listening   map[string]bool
-	changed     chan struct{}
+	bell        *bell
 	stopProbing context.CancelFunc
 	probing     sync.WaitGroup
 
@@ -60,13 +60,13 @@ func (c *Client) connect(ctx context.Context, servers []server, spare *sdk) (err
 		return err
 	}
 	ctx, c.stopProbing = context.WithCancel(context.Background())
-	c.probing.Go(func() { c.probe.onBreak(ctx, c.wake) })
+	c.probing.Go(func() { c.probe.onBreak(ctx, c.bell.ring) })
 	return nil
 }
 
 // Listen makes the returned channel fire when one of dataIDs may have changed,
 // or the connection breaks. Call it once, before the first read: the SDK
-// subscribes when it connects, and otherwise only after 5 s. It can also lose
+// subscribes when it connects, and otherwise only after 5 s. It may still lose
 // a change, so read now and then regardless.
 func (c *Client) Listen(dataIDs ...string) (<-chan struct{}, error) {
 	if err := CheckDataIDs(dataIDs...); err != nil {
@@ -79,25 +79,16 @@ func (c *Client) Listen(dataIDs ...string) (<-chan struct{}, error) {
 			return nil, err
 		}
 	}
-	return c.changed, nil
+	return c.bell.rung, nil
 }
 
 // param ignores the content that the SDK reports, as it comes in no order.
 func (c *Client) param(dataID string) vo.ConfigParam {
-	changed := c.changed // the SDK never frees this callback, so it must not hold c
+	bell := c.bell // the SDK never frees this callback, so it must not hold c
 	return vo.ConfigParam{
 		DataId:   dataID,
 		Group:    c.dialer.config.group(),
-		OnChange: func(_, _, _, _ string) { signal(changed) },
-	}
-}
-
-func (c *Client) wake() { signal(c.changed) }
-
-func signal(changed chan<- struct{}) {
-	select {
-	case changed <- struct{}{}:
-	default:
+		OnChange: func(_, _, _, _ string) { bell.ring() },
 	}
 }
 
@@ -132,6 +123,9 @@ func (c *Client) ReadAll(ctx context.Context, dataIDs []string) ([]string, error
 	err := reads.Wait()
 	if c.failed = err != nil; c.failed {
 		return nil, err
+	}
+	if !c.worked && len(c.listening) > 0 {
+		c.bell.ringLater() // connecting has started the SDK's first round
 	}
 	c.worked = true
 	return contents, nil
@@ -217,6 +211,7 @@ func (c *Client) Close() {
 	for id := range c.listening {
 		_ = c.sdk.CancelListenConfig(c.param(id)) // as in awaitTurn
 	}
+	defer c.bell.echo.Stop()
 	// After a failure a pause would only give the SDK time to start a reconnect.
 	if len(c.listening) > 0 && !c.failed {
 		time.Sleep(listenGrace)

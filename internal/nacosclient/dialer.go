@@ -38,7 +38,7 @@ func (d *Dialer) Dial(ctx context.Context) (*Client, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	c := &Client{dialer: d, changed: make(chan struct{}, 1)}
+	c := &Client{dialer: d, bell: newBell()}
 	if d.config.TLS != nil || slices.ContainsFunc(servers, func(s server) bool { return s.base.Scheme == "https" }) {
 		if c.trust, err = cmp.Or(d.config.TLS, &TLS{}).load(); err != nil {
 			return nil, invalid(err)

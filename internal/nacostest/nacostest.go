@@ -72,11 +72,17 @@ func Behind(t testing.TB, server Server) (nacosclient.Config, []*faultproxy.Prox
 	}
 }
 
+// forking keeps a child process from inheriting, if only until it has started,
+// a port that FreeAddr is trying.
+var forking sync.Mutex
+
 // FreeAddr returns a loopback address that was free just now, along with its
 // gRPC port. Both lie below the ports that systems give to outgoing
 // connections, so they stay free while a server restarts.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
+	forking.Lock()
+	defer forking.Unlock()
 	free := func(addr string) bool {
 		listener, err := net.Listen("tcp", addr)
 		return err == nil && listener.Close() == nil

@@ -1,14 +1,18 @@
 package nacostest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/hotlimit/hotlimit/internal/nacosclient"
 	"github.com/hotlimit/hotlimit/internal/testenv"
@@ -22,6 +26,8 @@ const (
 	Console = "RNACOS_CONSOLE_ENABLE_CAPTCHA=false"
 )
 
+const startTimeout = 15 * time.Second
+
 // AdminName is the user that r-nacos starts with.
 const AdminName = "admin"
 
@@ -34,7 +40,6 @@ type RNacos struct {
 	program, dir string
 	env          []string
 	process      *exec.Cmd
-	exited       chan struct{}
 }
 
 // StartRNacos starts an empty server. Each setting is an environment variable.
@@ -67,30 +72,61 @@ func StartRNacos(t testing.TB, settings ...string) *RNacos {
 	return r
 }
 
-// Start starts a killed server at the same address, and waits until it takes writes.
+// Start starts a killed server at the same address, and waits until it works.
+// Now and then r-nacos comes up and never does, so it gets three tries.
 func (r *RNacos) Start() {
+	r.t.Helper()
+	_, err := os.Stat(filepath.Join(r.dir, "data"))
+	empty := errors.Is(err, fs.ErrNotExist)
+	for range 3 {
+		r.launch()
+		if err = r.awaitService(); err == nil {
+			return
+		}
+		r.Kill()
+		output, _ := os.ReadFile(filepath.Join(r.dir, "log")) // launch made it
+		r.t.Logf("r-nacos did not come up: %v\n%s", err, output)
+		if empty {
+			r.Wipe()
+		}
+	}
+	r.t.Fatal("gave up on r-nacos")
+}
+
+func (r *RNacos) launch() {
 	r.t.Helper()
 	log, err := os.Create(filepath.Join(r.dir, "log"))
 	check(r.t, err)
 	defer log.Close()
-	process, exited := exec.Command(r.program), make(chan struct{})
+	process := exec.Command(r.program)
 	process.Dir, process.Env, process.Stdout, process.Stderr = r.dir, r.env, log, log
+	forking.Lock()
+	defer forking.Unlock()
 	check(r.t, process.Start())
-	r.process, r.exited = process, exited
-	go func() {
-		_ = process.Wait() // Kill ends it, so its status says nothing.
-		close(exited)
-	}()
-	// Its ports open before it has elected itself leader and made its user.
-	testenv.Eventually(r.t, 2*patience, "r-nacos to take a write", func() bool {
-		select {
-		case <-exited:
-			output, err := os.ReadFile(log.Name())
-			r.t.Fatalf("r-nacos exited: %s (%v)", output, err)
-		default:
+	r.process = process
+}
+
+// awaitService waits until a write can be read back. The ports open earlier,
+// before r-nacos has elected itself leader and made its user.
+func (r *RNacos) awaitService() (err error) {
+	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if err = r.write(r.roundTrip); err == nil {
+			break
 		}
-		return r.write(func(ctx context.Context) error { return r.client.Overwrite(ctx, "ready", "[]") }) == nil
-	})
+		r.disconnect()
+	}
+	return err
+}
+
+func (r *RNacos) roundTrip(ctx context.Context) error {
+	id := "ready-" + rand.Text()
+	if err := r.client.Overwrite(ctx, id, "[]"); err != nil {
+		return err
+	}
+	if content, err := r.client.Read(ctx, id); err != nil || content == "" {
+		return cmp.Or(err, errors.New("a write was accepted and cannot be read"))
+	}
+	return r.client.Delete(ctx, id)
 }
 
 // Kill ends the process at once, if it runs. Its data stays on disk.
@@ -98,7 +134,7 @@ func (r *RNacos) Kill() {
 	r.disconnect()
 	if r.process != nil {
 		_ = r.process.Process.Kill() // It fails only if the process has already ended.
-		<-r.exited
+		_ = r.process.Wait()         // It reports the kill.
 		r.process = nil
 	}
 }
