@@ -53,16 +53,18 @@ func modeNamed(name string) (mode, error) {
 	case "ratios":
 		return mode{ratioRows, 200 * time.Millisecond}, nil
 	case "wide":
-		return mode{wideRows, 40 * time.Millisecond}, nil
+		return mode{wideRows, 30 * time.Millisecond}, nil
+	case "soak":
+		return mode{nil, 10 * time.Minute}, nil
 	}
 	return mode{}, fmt.Errorf("no mode is called %q; there are ratios, wide and soak", name)
 }
 
 func ratioRows(s scale) []harness.Row {
 	return slices.Concat(
-		admitRows(), keyRows(s), poolRows(), httpRows(), ginRows(), grpcRows(), wrkRows(),
+		admitRows(), keyRows(s), poolRows(), httpRows(), ginRows(), grpcRows(), wrkRows(), monitorRows(),
 		memoryRows(s), stallRows(s), pacingRows(), parseRows(s), refusalRows(),
-		redisRows(),
+		redisRows(), etcdRows(s), nacosRows(s),
 	)
 }
 
@@ -106,6 +108,12 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return fmt.Errorf("unexpected %q: the mode comes before the flags", flags.Arg(0))
 	case plan.Rounds < 1 || plan.Time <= 0:
 		return errors.New("-rounds and -time must be above zero")
+	}
+	if mode.rows == nil {
+		if *list || *pattern != "" {
+			return errors.New("the soak has no rows to list or choose")
+		}
+		return profiled(*profile, func() error { return soak(ctx, out, plan.Time, fullScale) })
 	}
 	rows, err := matching(mode.rows(fullScale), *pattern)
 	if err != nil {

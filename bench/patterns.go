@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/hotlimit/hotlimit/bench/internal/harness"
@@ -31,26 +32,37 @@ func patternShapes() []shape {
 // regexRows time names among 1,000 regex rules, the most that a document may have.
 // A million names are more than the registry remembers, so each is matched anew.
 func regexRows(s scale) (rows []harness.Row) {
+	const matched = "/svc-0/%d"
+	known := func(t testing.TB, load harness.Load, reg *registry.Registry) harness.Run {
+		names := numbered(matched, clientCount)
+		load.Span = len(names)
+		return load.Of(t, func(i int) bool { return reg.Allow(names[i]) })
+	}
+	everNew := func(format string) func(testing.TB, harness.Load, *registry.Registry) harness.Run {
+		return func(t testing.TB, load harness.Load, reg *registry.Registry) harness.Run {
+			return load.OfEach(t, goingRound(reg, numbered(format, s.of(1_000_000)), load.Callers))
+		}
+	}
 	for _, names := range []struct {
-		name, format string
-		count        int
+		kind string
+		run  func(testing.TB, harness.Load, *registry.Registry) harness.Run
 	}{
-		{"known names", "/svc-0/%d", clientCount},
-		{"ever new names", "/svc-0/%d", s.of(1_000_000)},
-		{"ever new names that none matches", "/elsewhere/%d", s.of(1_000_000)},
+		{"known names", known},
+		{"ever new names", everNew(matched)},
+		{"ever new names that none matches", everNew("/elsewhere/%d")},
 	} {
 		rows = append(rows, oneAndAll(1, harness.AllAdmitted, func(load harness.Load) harness.Row {
 			among := func(count int) func(testing.TB) harness.Run {
 				return func(t testing.TB) harness.Run {
 					reg := newRegistry(t, ruleEach(numbered(`/svc-%d/\d+`, count), ampleRate, `"regex":true`))
-					if reg.Allow("/svc-0/0"); totals(reg).Admitted != 1 {
+					if reg.Allow(fmt.Sprintf(matched, 0)); totals(reg).Admitted != 1 {
 						t.Fatal("the pattern does not match")
 					}
-					return load.OfEach(t, goingRound(reg, numbered(names.format, names.count), load.Callers))
+					return names.run(t, load, reg)
 				}
 			}
 			return harness.Row{
-				Name:    "1,000 regex rules, " + names.name,
+				Name:    "1,000 regex rules, " + names.kind,
 				Figures: timed(),
 				Ours:    ours(among(1000)),
 				Peers:   []harness.Contender{{Name: "one regex rule", Setup: among(1)}},

@@ -70,7 +70,7 @@ func (r Result) write(w io.Writer, work string) {
 	}
 	var peer, ratio string
 	if r.Peer != nil {
-		peer, ratio = r.Peer.Name+": "+r.Peer.format(r.Unit), digits(r.Ratio())+"x"
+		peer, ratio = r.Peer.Name+": "+r.Peer.format(r.Unit), formatRatio(r.Ratio())
 	}
 	var others []string
 	for _, other := range r.Others {
@@ -78,6 +78,13 @@ func (r Result) write(w io.Writer, work string) {
 	}
 	target, _ := r.Judge()
 	writeCells(w, work, r.Ours.format(r.Unit), peer, ratio, target, r.verdict(), strings.Join(others, "; "))
+}
+
+func formatRatio(ratio float64) string {
+	if ratio < 0.1 {
+		return fmt.Sprintf("%.2gx", ratio)
+	}
+	return digits(ratio) + "x"
 }
 
 func (s Sample) format(unit Unit) string {
