@@ -35,6 +35,7 @@ func (c *cli) run(ctx context.Context, args []string) int {
 		c.getCommand(),
 		c.diffCommand(),
 		c.pushCommand(),
+		c.statusCommand(),
 	)
 	root.SetArgs(args)
 	root.SetOut(c.stdout)
