@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	sentinel "github.com/alibaba/sentinel-golang/api"
 	"github.com/alibaba/sentinel-golang/core/base"
 	"github.com/alibaba/sentinel-golang/core/circuitbreaker"
 	"github.com/alibaba/sentinel-golang/core/system"
@@ -106,7 +107,7 @@ func TestBreakerEditedInEtcd(t *testing.T) {
 	s.put("/breakers", breaker("pay", 1))
 	awaitBreakers(t, "pay=1")
 	fail()
-	if blocked := a.passes(0, "pay"); blocked == nil || blocked.BlockType() != base.BlockTypeCircuitBreaking {
+	if blocked := a.blockOf("pay"); blocked.BlockType() != base.BlockTypeCircuitBreaking {
 		t.Errorf("got %v, want an open breaker", blocked)
 	}
 	s.put("/breakers", `[]`)
@@ -136,7 +137,7 @@ func (s store) refuses(handler datasource.PropertyHandler, causes map[string]str
 
 func TestBlankDocumentNeverClearsRules(t *testing.T) {
 	sentinelsOwn := datasource.NewCircuitBreakerRulesHandler(datasource.CircuitBreakerRuleJsonArrayParser)
-	newStore(t).refuses(sentinelsOwn, map[string]string{"": "blank", " \r\n": "blank", "\ufeff": "blank", "null\n": "blank", "[{": "Fail to convert"})
+	newStore(t).refuses(sentinelsOwn, map[string]string{"": "blank", "\t\r\n": "blank", "\ufeff": "blank", "null\n": "blank", "[{": "Fail to convert"})
 }
 
 func TestInvalidBreakerRefusesItsDocument(t *testing.T) {
@@ -161,8 +162,16 @@ func TestSystemRules(t *testing.T) {
 	if err := d.Initialize(); err != nil || len(system.GetRules()) != 1 {
 		t.Fatalf("got %v, with rules %v", err, system.GetRules())
 	}
-	s.put("/system", `[{"metricType":3,"triggerCount":50}]`)
-	testenv.Eventually(t, patience, "the edit", func() bool { return system.GetRules()[0].TriggerCount == 50 })
+	s.put("/system", `[{"metricType":3,"triggerCount":0}]`)
+	a := newApp(t, `[]`)
+	// Not system.GetRules, which reads its map's length without the lock.
+	testenv.Eventually(t, patience, "the edit", func() bool {
+		entry, blocked := a.enter("inbound", sentinel.WithTrafficType(base.Inbound))
+		if blocked == nil {
+			entry.Exit()
+		}
+		return blocked != nil && blocked.TriggeredRule().(*system.Rule).TriggerCount == 0
+	})
 }
 
 func TestAbsentDocumentLeavesTheApplicationsRules(t *testing.T) {

@@ -41,13 +41,12 @@ func (a app) enter(resource string, opts ...sentinel.EntryOption) (*base.Sentine
 	return sentinel.Entry(resource, append(opts, sentinel.WithSlotChain(a.chain))...)
 }
 
-// passes checks that want of ten calls pass, and returns the last block.
-func (a app) passes(want int, resource string, opts ...sentinel.EntryOption) (last *base.BlockError) {
+// passes checks that want of ten calls pass.
+func (a app) passes(want int, resource string, opts ...sentinel.EntryOption) {
 	a.t.Helper()
 	passed := 0
 	for range 10 {
-		entry, blocked := a.enter(resource, opts...)
-		if last = blocked; blocked == nil {
+		if entry, blocked := a.enter(resource, opts...); blocked == nil {
 			passed++
 			entry.Exit()
 		}
@@ -55,7 +54,16 @@ func (a app) passes(want int, resource string, opts ...sentinel.EntryOption) (la
 	if passed != want {
 		a.t.Errorf("%s: %d of 10 passed, want %d", resource, passed, want)
 	}
-	return last
+}
+
+// blockOf returns the block of a call that must not pass.
+func (a app) blockOf(resource string) *base.BlockError {
+	a.t.Helper()
+	_, blocked := a.enter(resource)
+	if blocked == nil {
+		a.t.Fatalf("%s passed", resource)
+	}
+	return blocked
 }
 
 func TestRefusalIsABlockError(t *testing.T) {
@@ -64,7 +72,7 @@ func TestRefusalIsABlockError(t *testing.T) {
 		`{"resource":"job","count":0,"grade":0}`:    base.BlockTypeIsolation,
 		`{"resource":"job","count":0,"key":"arg0"}`: base.BlockTypeHotSpotParamFlow,
 	} {
-		blocked := newApp(t, document).passes(0, "job")
+		blocked := newApp(t, document).blockOf("job")
 		refusal, _ := blocked.TriggeredValue().(*registry.Refusal)
 		if blocked.BlockType() != kind || blocked.TriggeredRule().ResourceName() != "job" || refusal == nil || !errors.Is(refusal, registry.ErrLimited) {
 			t.Errorf("%s: got %v by %v with %v", document, blocked, blocked.TriggeredRule(), refusal)
@@ -176,7 +184,7 @@ func TestSentinelsOwnRulesHoldAndCostNoQuota(t *testing.T) {
 	t.Cleanup(func() { _ = flow.ClearRules() })
 	a := newApp(t, `[]`)
 	middlewaretest.Apply(t, a.reg, `{"resource":"*","count":4,"intervalSec":3600}`)
-	if _, own := a.passes(0, "closed").TriggeredRule().(*flow.Rule); !own {
+	if _, own := a.blockOf("closed").TriggeredRule().(*flow.Rule); !own {
 		t.Error("the block is not by Sentinel's rule")
 	}
 	a.passes(4, "open")
