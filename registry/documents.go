@@ -195,7 +195,7 @@ func updatesBetween(previous, next documents) []update {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(previous)) {
-		if _, kept := next[name]; !kept {
+		if _, kept := next[name]; !kept && previous[name].set != nil {
 			updates = append(updates, update{kind: EventDeleted, before: previous[name]})
 		}
 	}

@@ -43,6 +43,7 @@ func Run(t *testing.T, newStore func(*testing.T) Store) {
 		"a change wakes Wait":   wakesWait,
 		"absent at start":       absentAtStart,
 		"delete then create":    deleteThenCreate,
+		"bad documents":         badDocuments,
 		"1000 rapid edits":      rapidEdits,
 		"down at start":         downAtStart,
 		"link cut":              outage((*faultproxy.Proxy).Cut),
@@ -173,6 +174,19 @@ func deleteThenCreate(t *testing.T, store Store) {
 	service.Await(1)
 }
 
+func badDocuments(t *testing.T, store Store) {
+	store.Put(Rules(1))
+	service := Start(t, store.Source)
+	service.Await(1)
+	for text, cause := range map[string]string{`[{"resource":"edit","count":-1}]`: "count", "null": "null"} {
+		store.Put(text)
+		service.AwaitRefused(cause)
+		service.Holds(1)
+	}
+	store.Put(Rules(2))
+	service.Await(2)
+}
+
 func rapidEdits(t *testing.T, store Store) {
 	const edits = 1000
 	store.Put(Rules(1))
@@ -189,6 +203,7 @@ func downAtStart(t *testing.T, store Store) {
 	store.Put(Rules(1))
 	store.each((*faultproxy.Proxy).Cut)
 	service := StartWhileDown(t, store.Source)
+	service.guarded.Store(true) // by the fallback rules, and then by the store's
 	if len(store.Links) > 0 {
 		service.AwaitStale()
 	}

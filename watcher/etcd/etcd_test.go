@@ -88,7 +88,7 @@ func TestPrefixDeliversATransactionWhole(t *testing.T) {
 	defer w.Close()
 
 	// Each transaction writes two keys and deletes the one before it wrote.
-	whole, last := map[string]bool{"": true}, ""
+	order, last := map[string]int{"": 0}, ""
 	for n := range 200 {
 		operator.do(clientv3.OpTxn(nil, []clientv3.Op{
 			clientv3.OpPut("/rules/a", fmt.Sprint(n)),
@@ -96,14 +96,15 @@ func TestPrefixDeliversATransactionWhole(t *testing.T) {
 			clientv3.OpDelete(fmt.Sprint("/rules/b", n-1)),
 		}, nil))
 		last = fmt.Sprintf("/rules/a=%d /rules/b%d=x ", n, n)
-		whole[last] = true
+		order[last] = n + 1
 	}
-	for state := ""; state != last; {
+	for previous := ""; previous != last; {
 		select {
-		case state = <-states:
-			if !whole[state] {
-				t.Fatalf("delivered part of a transaction: %s", state)
+		case state := <-states:
+			if n, whole := order[state]; !whole || n < order[previous] {
+				t.Fatalf("delivered %q after %q", state, previous)
 			}
+			previous = state
 		case <-time.After(sourcetest.Convergence):
 			t.Fatal("the last transaction did not arrive")
 		}

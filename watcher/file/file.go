@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxSize = 16 << 20
+	maxSize = 16 << 20 // a larger file is not read into memory
 
 	// A changed file is read until it has stayed the same for settleTime. One
 	// that never rests is taken as it is after maxSettling.
