@@ -40,9 +40,8 @@ func (s *Set) without(other *Set) *Set {
 		return s
 	}
 	p := pairing{old: other.entries, next: s.entries, from: make([]int, s.Len())}
-	var others, own, left []int32
-	for name := range s.heads {
-		others, own = other.appendChain(others[:0], name), s.appendChain(own[:0], name)
+	var left []int32
+	for others, own := range s.chainsBeside(other) {
 		_, unmatched := p.match(others, own, compareEntries)
 		left = append(left, unmatched...)
 	}

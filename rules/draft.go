@@ -133,6 +133,9 @@ func (d *draft) readStrategy(from *field) {
 	}
 	if name, ok := d.requiredName(refResourceField, ": the strategy needs it"); ok {
 		d.RefResource, d.reference = name, d.canonicalResource(refResourceField, name)
+		if d.Strategy == Entrance {
+			d.reference = name // an entrance is matched as written
+		}
 	}
 }
 

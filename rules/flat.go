@@ -8,7 +8,7 @@ import (
 )
 
 // A flatReader is a short cut past hujson.Parse for the usual rule: an object
-// of literals, with no comments. It gives the same members, but reuses one tree,
+// of literals, with no comments or escapes. It gives the same members, but reuses one tree,
 // and in it each literal that the rule before had in the same place.
 type flatReader struct {
 	object hujson.Object
@@ -58,8 +58,16 @@ func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\
 func (f *flatReader) literal(value *hujson.Value) bool {
 	f.skipSpaces()
 	start, end := f.at, f.at
-	if f.skip('"') {
-		end = min(endOfString(f.piece, start)+1, len(f.piece))
+	isString := f.skip('"')
+	if isString {
+		for end++; end < len(f.piece) && f.piece[end] != '"'; end++ {
+			if f.piece[end] == '\\' || f.piece[end] < ' ' {
+				return false
+			}
+		}
+		if end++; end > len(f.piece) {
+			return false
+		}
 	} else {
 		for end < len(f.piece) && !isSpace(f.piece[end]) && f.piece[end] != ',' && f.piece[end] != '}' {
 			end++
@@ -70,7 +78,7 @@ func (f *flatReader) literal(value *hujson.Value) bool {
 	if before, ok := value.Value.(hujson.Literal); ok && bytes.Equal(before, literal) {
 		return true
 	}
-	if literal.Kind() == 0 || !literal.IsValid() {
+	if !isString && (literal.Kind() == 0 || !literal.IsValid()) {
 		return false
 	}
 	value.Value = literal

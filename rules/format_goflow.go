@@ -60,6 +60,9 @@ func (d *draft) readGoBehavior() bool { return d.numberIn(behaviorField, goBehav
 // oneOf returns which to read of two fields that say the same thing. Either
 // may hold its default beside the other; if both say something, they must agree.
 func (d *draft) oneOf(theirs, ours *field) *field {
+	if !d.has(ours) {
+		return theirs
+	}
 	says := func(f *field) bool {
 		m := d.take(f)
 		return m != nil && !isDefault(f, d.format.vocabulary, &m.Value)

@@ -28,13 +28,7 @@ func Pair(old, next *Set) []int {
 		return from
 	}
 	p := pairing{old: old.entries, next: next.list(), from: from}
-	var olds, nexts []int32
-	for i := range p.next {
-		if p.next[i].next != endOfChain {
-			continue // each resource is paired once, at the last of its chain
-		}
-		name := p.next[i].canonical
-		olds, nexts = old.appendChain(olds[:0], name), next.appendChain(nexts[:0], name)
+	for olds, nexts := range next.chainsBeside(old) {
 		p.pairResource(olds, nexts)
 	}
 	return from
@@ -107,7 +101,7 @@ func compareEntries(a, b *entry) int {
 		cmp.Compare(a.Capacity, b.Capacity),
 		cmp.Compare(a.WarmUp, b.WarmUp),
 		cmp.Compare(a.MaxQueueing, b.MaxQueueing),
-		strings.Compare(a.Overrides.digest, b.Overrides.digest),
+		slices.Compare(a.Overrides.digest[:], b.Overrides.digest[:]),
 		compareBool(a.SkipMissingKey, b.SkipMissingKey),
 		cmp.Compare(a.MaxKeys, b.MaxKeys),
 		compareBool(a.Cluster.PerInstance, b.Cluster.PerInstance),

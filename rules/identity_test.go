@@ -32,6 +32,7 @@ func TestPair(t *testing.T) {
 		{"the same interval comes first", array(five, perMinute), array(perMinute, perHour), []int{1, 0}},
 		{"the longest leftover is kept", array(five, perMinute), perHour, []int{1}},
 		{"one heir only", five, array(perMinute, perHour), []int{-1, 0}},
+		{"an entrance is not respelt", on(`"count": 5, "strategy": 2, "refResource": "/b"`), on(`"count": 5, "strategy": 2, "refResource": "/b/"`), []int{-1}},
 		{"another resource", five, other, []int{-1}},
 		{
 			"another lineage", five,
@@ -128,9 +129,9 @@ func TestMerge(t *testing.T) {
 
 func TestMergeKeepsTheLimits(t *testing.T) {
 	for message, full := range map[string]string{
-		"more than 100000 rules":               numbered(100_000, `{"resource": "r%d", "count": 1}`),
-		"more than 1000 rules on the resource": numbered(1000, `{"resource": "a", "count": %d}`),
-		"more than 1000 regex rules":           numbered(1000, `{"resource": "r%d", "regex": true, "count": 1}`),
+		"more than 100,000 rules":               numbered(100_000, `{"resource": "r%d", "count": 1}`),
+		"more than 1,000 rules on the resource": numbered(1000, `{"resource": "a", "count": %d}`),
+		"more than 1,000 regex rules":           numbered(1000, `{"resource": "r%d", "regex": true, "count": 1}`),
 	} {
 		_, err := Merge(mustParse(t, full), mustParse(t, on(`"count": 0.5, "regex": true`)))
 		if err == nil || !strings.Contains(err.Error(), message) {

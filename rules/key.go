@@ -2,9 +2,11 @@ package rules
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/netip"
 	"net/textproto"
 	"slices"
@@ -62,7 +64,7 @@ func (o *object) canonicalKey(f *field, key string) string {
 	case name == "":
 		o.fail(f, "needs a name after %q", prefix)
 	case len(prefix+name) > maxNameBytes:
-		o.fail(f, nameTooLong, maxNameBytes)
+		o.fail(f, nameTooLong, grouped(maxNameBytes))
 	case prefix != queryPrefix && !isToken(name):
 		o.fail(f, "%s cannot be the name of a %s", quoted(name), strings.TrimSuffix(prefix, ":"))
 	case prefix == headerPrefix:
@@ -174,7 +176,7 @@ func canonicalValue(key, value string) (string, error) {
 		return canonicalAddress(strings.TrimSpace(value))
 	}
 	if len(value) > maxNameBytes {
-		return "", fmt.Errorf(nameTooLong, maxNameBytes)
+		return "", fmt.Errorf(nameTooLong, grouped(maxNameBytes))
 	}
 	return value, nil
 }
@@ -195,15 +197,17 @@ func canonicalAddress(written string) (string, error) {
 }
 
 // seal records a digest of the content, by which rules compare their overrides.
+// It is a sum over the entries, so their order does not matter.
 func (o *Overrides) seal() {
-	if len(o.counts) == 0 {
-		return
+	var sum [2]uint64
+	var text []byte
+	for value, count := range o.counts {
+		text = append(binary.BigEndian.AppendUint64(text[:0], math.Float64bits(count)), value...)
+		hash := sha256.Sum256(text)
+		sum[0] += binary.BigEndian.Uint64(hash[:])
+		sum[1] += binary.BigEndian.Uint64(hash[8:])
 	}
-	hash := sha256.New()
-	for _, value := range o.values() {
-		fmt.Fprintf(hash, "%d:%s=%v,", len(value), value, o.counts[value])
-	}
-	o.digest = string(hash.Sum(nil))
+	o.digest = sum
 }
 
 // values returns the key values in order.

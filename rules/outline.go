@@ -48,11 +48,11 @@ func outlineOf(text []byte) (outline, *finding) {
 		}
 		switch {
 		case depth > maxDepth:
-			return outline{}, pastLimit(i, "nested more than %d deep", maxDepth)
+			return outline{}, pastLimit(i, "nested more than %v deep", maxDepth)
 		case rules > maxRules:
 			return outline{}, pastLimit(i, tooManyRules, maxRules)
 		case values > maxValuesInRule:
-			return outline{}, pastLimit(i, "more than %d values in one rule", maxValuesInRule)
+			return outline{}, pastLimit(i, "more than %v values in one rule", maxValuesInRule)
 		case first == 0:
 			first = c
 		}
@@ -64,7 +64,7 @@ func outlineOf(text []byte) (outline, *finding) {
 	return outline{blank: first == 0, cuts: cuts}, nil
 }
 
-func pastLimit(offset int, format string, limit int) *finding {
+func pastLimit(offset int, format string, limit grouped) *finding {
 	return &finding{offset, Problem{Message: fmt.Sprintf(format, limit)}}
 }
 

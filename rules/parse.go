@@ -30,8 +30,14 @@ func Parse(data []byte) (*Set, error) {
 	if err != nil {
 		return nil, refusal("the document is not text: %v", err)
 	}
-	p := parser{dictionary: allFields, text: text, ranges: validator.New(), inRange: make(map[rangeCheck]bool)}
+	p := parser{
+		dictionary: allFields, text: text, ranges: validator.New(),
+		inRange: make(map[rangeCheck]bool), regexes: make(map[string]finding),
+	}
 	p.readDocument()
+	if len(p.regexes) <= maxRegexRules {
+		p.checkRegexes()
+	}
 	if len(p.errors) > 0 {
 		return nil, &Error{p.errors.locate(text, "problems")}
 	}
@@ -54,8 +60,8 @@ type parser struct {
 	flat     flatReader
 
 	inRange map[rangeCheck]bool // most rules repeat a few numbers
-	regexes map[string]error    // each pattern is checked once
-	nearest map[typo]nearName   // and each misspelling looked up once
+	regexes map[string]finding  // where each pattern first appears
+	nearest map[typo]nearName   // a misspelling is often in every rule
 }
 
 func (p *parser) readDocument() {

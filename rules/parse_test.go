@@ -61,8 +61,8 @@ func TestFields(t *testing.T) {
 
 func TestOverridesAreSpeltAsCallsWillBe(t *testing.T) {
 	for fields, want := range map[string]map[string]float64{
-		`"key": "user", "overrides": {"Ann": 0, " b": "2.5", "": 1, "gone": null}`: {"Ann": 0, " b": 2.5, "": 1},
-		`"key": "host", "overrides": {"API.example": 1}`:                           {"api.example": 1},
+		`"key": "user", "overrides": {"Ann": 0, "b c": "2.5", "": 1, "gone": null}`: {"Ann": 0, "b c": 2.5, "": 1},
+		`"key": "host", "overrides": {"API.example": 1}`:                            {"api.example": 1},
 		`"key": "ip", "overrides": {"::ffff:192.0.2.1": 1, "192.0.2.1/32": 1, "2001:DB8::7": 2, "2001:db8:0:1::/64": 3}`: {
 			"192.0.2.1": 1, "2001:db8::/64": 2, "2001:db8:0:1::/64": 3,
 		},
@@ -136,7 +136,7 @@ func TestWarnings(t *testing.T) {
 		{`"maxKeys": 5`, `"grade": 1`, "maxKeys: ignored"},
 		{`"strategy": 1, "refResource": "b", "controlBehavior": 2`, `"controlBehavior": 2`, "paces its own resource"},
 		{`"limitApp": "Default"`, `"limitApp": "Default"`, `did you mean "default"`},
-		{`"limitApp": "defualt"`, `"limitApp": "defualt"`, `did you mean "default"`},
+		{`"limitApp": "dephault"`, `"limitApp": "dephault"`, `did you mean "default"`},
 		{`"limitApp": "ｏｔｈｅｒ"`, `"limitApp": "ｏｔｈｅｒ"`, `did you mean "other"`},
 		{`"limitApp": "a,b"`, `"limitApp": "a,b"`, "write a rule for each"},
 		{`"key": "headers:X"`, `"key": "headers:X"`, `did you mean "header:X"`},

@@ -60,6 +60,16 @@ func refusal(format string, args ...any) *Error {
 	return &Error{[]Problem{{Message: fmt.Sprintf(format, args...)}}}
 }
 
+// grouped prints a limit below a million, as in "100,000".
+type grouped int
+
+func (n grouped) String() string {
+	if n < 1000 {
+		return fmt.Sprint(int(n))
+	}
+	return fmt.Sprintf("%d,%03d", int(n/1000), int(n%1000))
+}
+
 // A finding is a Problem whose line and column are not yet worked out.
 type finding struct {
 	offset int

@@ -13,12 +13,12 @@ func TestRefusedRules(t *testing.T) {
 		{`{"count": 5}`, "resource", "missing"},
 		{`{"resource": " ", "count": 5}`, "resource", "blank"},
 		{`{"resource": ["a"], "count": 5}`, "resource", "got an array"},
-		{`{"resource": "` + long + `", "count": 5}`, "resource", "longer than 1024 bytes"},
+		{`{"resource": "` + long + `", "count": 5}`, "resource", "longer than 1,024 bytes"},
 		{`{"resource": "/a?b=1", "count": 5}`, "resource", "without the query"},
 		{`{"resource": "a(", "regex": true, "count": 5}`, "resource", "missing closing )"},
 		{`{"resource": "a)(b", "regex": true, "count": 5}`, "resource", "unexpected )"},
 		{`{"resource": "\\Qa", "regex": true, "count": 5}`, "resource", "missing closing )"},
-		{`{"resource": "(?:abcdef){1000}", "regex": true, "count": 5}`, "resource", "more than 5000 steps"},
+		{`{"resource": "(?:abcdef){1000}", "regex": true, "count": 5}`, "resource", "more than 5,000 steps"},
 		{on(`"grade": 1`), "count", "missing"},
 		{on(`"count": null`), "count", "missing"},
 		{on(`"limitApp": "shop", "strategy": 0`), "count", "authority rule"},
@@ -174,11 +174,11 @@ func TestLimits(t *testing.T) {
 		{16, func(n int) string {
 			return on(`"count": 1, "_": ` + strings.Repeat("[", n-1) + strings.Repeat("]", n-1))
 		}, "nested more than 16 deep"},
-		{100_000, func(n int) string { return numbered(n, `{"resource": "r%d", "count": 1}`) }, "more than 100000 rules"},
-		{250_000, func(n int) string { return on(`"count": 1, "_": [` + strings.Repeat("0,", n-4) + "0]") }, "more than 250000 values in one rule"},
-		{1000, func(n int) string { return numbered(n, `{"resource": "/u/{p%[1]d}", "count": %[1]d}`) }, "more than 1000 rules on the resource"},
-		{1000, func(n int) string { return numbered(n, `{"resource": "r%d.*", "regex": true, "count": 1}`) }, "more than 1000 regex rules"},
-		{1024, func(n int) string { return on(`"count": 1, "id": "` + strings.Repeat("x", n) + `"`) }, "longer than 1024 bytes"},
+		{100_000, func(n int) string { return numbered(n, `{"resource": "r%d", "count": 1}`) }, "more than 100,000 rules"},
+		{250_000, func(n int) string { return on(`"count": 1, "_": [` + strings.Repeat("0,", n-4) + "0]") }, "more than 250,000 values in one rule"},
+		{1000, func(n int) string { return numbered(n, `{"resource": "/u/{p%[1]d}", "count": %[1]d}`) }, "more than 1,000 rules on the resource"},
+		{1000, func(n int) string { return numbered(n, `{"resource": "r%d.*", "regex": true, "count": 1}`) }, "more than 1,000 regex rules"},
+		{1024, func(n int) string { return on(`"count": 1, "id": "` + strings.Repeat("x", n) + `"`) }, "longer than 1,024 bytes"},
 	} {
 		t.Run(test.message, func(t *testing.T) {
 			mustParse(t, test.document(test.limit))

@@ -19,10 +19,10 @@ func (d *draft) readResource() {
 	if printable.Text(name) != name {
 		d.warn(resourceField, "has an invisible character, which calls must have too")
 	}
-	if !d.Regex {
+	if d.Regex {
+		d.noteRegex()
+	} else {
 		d.canonical = d.canonicalResource(resourceField, name)
-	} else if err := d.parser.checkRegexOnce(name); err != nil {
-		d.fail(resourceField, "%v", err)
 	}
 }
 
@@ -35,21 +35,27 @@ func (o *object) canonicalResource(f *field, name string) string {
 	return pattern.String()
 }
 
-func (p *parser) checkRegexOnce(pattern string) error {
-	err, seen := p.regexes[pattern]
-	if seen {
-		return err
+// noteRegex keeps the rule's pattern for checkRegexes. A pattern can be slow to
+// check, so none is until the document is known not to have too many.
+func (d *draft) noteRegex() {
+	p := d.parser
+	if _, seen := p.regexes[d.Resource]; seen {
+		return
 	}
-	if p.regexes == nil {
-		p.regexes = make(map[string]error)
+	var place findings
+	d.noteField(&place, resourceField, "")
+	if p.regexes[d.Resource] = place[0]; len(p.regexes) > maxRegexRules {
+		d.fail(resourceField, tooManyRegexes, grouped(maxRegexRules))
 	}
-	if len(p.regexes) < maxRegexRules {
-		err = checkRegex(pattern)
-	} else {
-		err = fmt.Errorf(tooManyRegexes, maxRegexRules)
+}
+
+func (p *parser) checkRegexes() {
+	for pattern, place := range p.regexes {
+		if err := checkRegex(pattern); err != nil {
+			place.Message = err.Error()
+			p.errors = append(p.errors, place)
+		}
 	}
-	p.regexes[pattern] = err
-	return err
 }
 
 // checkRegex refuses what regexp.Compile would, alone or anchored, without the cost of compiling.
@@ -62,7 +68,7 @@ func checkRegex(pattern string) error {
 			return err
 		}
 		if regexSteps(tree) > maxRegexSteps {
-			return fmt.Errorf("with its repeats written out, the regular expression has more than %d steps", maxRegexSteps)
+			return fmt.Errorf("with its repeats written out, the regular expression has more than %v steps", grouped(maxRegexSteps))
 		}
 	}
 	return nil

@@ -88,7 +88,7 @@ type Cluster struct {
 // Overrides maps key values to their own counts. It is immutable.
 type Overrides struct {
 	counts map[string]float64
-	digest string // equal for equal counts
+	digest [2]uint64 // equal for equal counts
 }
 
 // Len returns the number of key values that have their own count.

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	tooManyRules   = "more than %d rules"
-	tooManyRegexes = "more than %d regex rules"
+	tooManyRules   = "more than %v rules"
+	tooManyRegexes = "more than %v regex rules"
 )
 
 // A Set is the rules of a document, in its order, with identical rules once.
@@ -27,6 +27,7 @@ type entry struct {
 	canonical, reference string // Resource and RefResource, each in its one spelling
 	tie                  int32
 	next                 int32 // or endOfChain
+	isHead               bool
 }
 
 const endOfChain = -1
@@ -94,9 +95,9 @@ func index(entries []entry) *Set {
 	var shared []string // the resources that have several rules
 	for i := len(entries) - 1; i >= 0; i-- {
 		e := &entries[i]
-		e.tie, e.next = 0, endOfChain
+		e.tie, e.next, e.isHead = 0, endOfChain, true
 		if head, ok := s.heads[e.canonical]; ok {
-			if e.next = head; entries[head].next == endOfChain {
+			if e.next, entries[head].isHead = head, false; entries[head].next == endOfChain {
 				shared = append(shared, e.canonical)
 			}
 		}
@@ -106,14 +107,15 @@ func index(entries []entry) *Set {
 	var chain []int32
 	anyRepeated := false
 	for _, name := range shared {
-		chain = s.appendChain(chain[:0], name)
+		chain = s.appendChain(chain[:0], s.heads[name])
+		entries[chain[0]].isHead = false
 		slices.SortFunc(chain, func(a, b int32) int {
 			if order := compareEntries(&entries[a], &entries[b]); order != 0 {
 				return order
 			}
 			return int(a - b) // the first of identical rules stays
 		})
-		s.heads[name] = chain[0]
+		s.heads[name], entries[chain[0]].isHead = chain[0], true
 		for k := 1; k < len(chain); k++ {
 			previous, e := &entries[chain[k-1]], &entries[chain[k]]
 			previous.next, e.next = chain[k], endOfChain
@@ -130,18 +132,41 @@ func index(entries []entry) *Set {
 	return s
 }
 
-// appendChain appends the indexes of the rules on a resource.
-func (s *Set) appendChain(dst []int32, canonical string) []int32 {
-	i, ok := s.heads[canonical]
-	for ; ok && i != endOfChain; i = s.entries[i].next {
+func (s *Set) appendChain(dst []int32, head int32) []int32 {
+	for i := head; i != endOfChain; i = s.entries[i].next {
 		dst = append(dst, i)
 	}
 	return dst
 }
 
+// chainsBeside yields, for each resource of s, the chain of other (which may
+// be empty) and its own. The caller may overwrite them, but not keep them.
+func (s *Set) chainsBeside(other *Set) iter.Seq2[[]int32, []int32] {
+	return func(yield func(others, own []int32) bool) {
+		var others, own []int32
+		shift := 0 // an edit leaves most rules in order, so looking in the same place saves a look-up
+		for i := range s.Len() {
+			e := &s.entries[i]
+			if !e.isHead {
+				continue
+			}
+			head := int32(endOfChain)
+			if guess := i + shift; guess < other.Len() && other.entries[guess].isHead && other.entries[guess].canonical == e.canonical {
+				head = int32(guess)
+			} else if found, ok := other.heads[e.canonical]; ok {
+				head, shift = found, int(found)-i
+			}
+			others, own = other.appendChain(others[:0], head), s.appendChain(own[:0], int32(i))
+			if !yield(others, own) {
+				return
+			}
+		}
+	}
+}
+
 func (s *Set) checkLimits() *Error {
 	if len(s.entries) > maxRules {
-		return refusal(tooManyRules, maxRules)
+		return refusal(tooManyRules, grouped(maxRules))
 	}
 	regexes := 0
 	sharing := make(map[string]int) // rules on a resource, less the last of its chain
@@ -149,12 +174,12 @@ func (s *Set) checkLimits() *Error {
 		e := &s.entries[i]
 		if e.Regex {
 			if regexes++; regexes > maxRegexRules {
-				return refusal(tooManyRegexes, maxRegexRules)
+				return refusal(tooManyRegexes, grouped(maxRegexRules))
 			}
 		}
 		if e.next != endOfChain {
 			if sharing[e.canonical]++; sharing[e.canonical] >= maxPerResource {
-				return refusal("more than %d rules on the resource %s", maxPerResource, quoted(e.Resource))
+				return refusal("more than %v rules on the resource %s", grouped(maxPerResource), quoted(e.Resource))
 			}
 		}
 	}

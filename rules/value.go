@@ -91,13 +91,13 @@ func (o *object) name(f *field) (string, bool) {
 	}
 	text, _ := scalarText(&m.Value)
 	if text = strings.TrimSpace(text); len(text) > maxNameBytes {
-		o.fail(f, nameTooLong, maxNameBytes)
+		o.fail(f, nameTooLong, grouped(maxNameBytes))
 		return "", false
 	}
 	return text, true
 }
 
-const nameTooLong = "longer than %d bytes"
+const nameTooLong = "longer than %v bytes"
 
 // requiredName is like name, and refuses an absent or blank one.
 func (o *object) requiredName(f *field, hint string) (string, bool) {
@@ -139,6 +139,9 @@ func scalarNumber(value *hujson.Value) (float64, bool) {
 		if literal = hujson.Literal(strings.TrimSpace(literalText(literal))); !json.Valid(literal) {
 			return 0, false
 		}
+	}
+	if n, err := strconv.Atoi(string(literal)); err == nil { // the usual case, and quicker
+		return float64(n), true
 	}
 	n, err := strconv.ParseFloat(string(literal), 64)
 	if n == 0 { // but not by underflow, and without a sign
