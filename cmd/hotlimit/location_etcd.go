@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/hotlimit/hotlimit/internal/serverurl"
 	"github.com/hotlimit/hotlimit/watcher"
@@ -50,6 +54,7 @@ func swapEtcd(ctx context.Context, config clientv3.Config, key string, old *watc
 		}
 	}
 	config.Context = ctx
+	config.MaxCallSendMsgSize = math.MaxInt32 // the server's limit decides
 	client, err := clientv3.New(config)
 	if err != nil {
 		return err
@@ -59,7 +64,10 @@ func swapEtcd(ctx context.Context, config clientv3.Config, key string, old *watc
 		If(clientv3.Compare(clientv3.ModRevision(key), "=", revision)).
 		Then(clientv3.OpPut(key, string(text))).
 		Commit()
-	if err == nil && !response.Succeeded {
+	switch {
+	case errors.Is(err, rpctypes.ErrRequestTooLarge) || status.Code(err) == codes.ResourceExhausted:
+		return fmt.Errorf("%w; raise etcd's --max-request-bytes, or split the rules into keys under a prefix", err)
+	case err == nil && !response.Succeeded:
 		return errConflict
 	}
 	return err

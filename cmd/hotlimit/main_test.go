@@ -112,10 +112,10 @@ func TestCheckConvertsToJSON(t *testing.T) {
 	sh, good := shell{t: t}, writeFile(t, hundred)
 	const want = `[
   {"resource":"/api/order","limitApp":"default","count":100,"grade":1},
-  {"resource":"a\u009bb","limitApp":"default","count":4,"grade":0}
+  {"id":"a\u009bb","resource":"job","limitApp":"default","count":4,"grade":0}
 ]
 `
-	sh.piping(`{"resource": "a\u009bb", "threshold": 4, "metricType": 0}`).run("check", "--json", good, "-", good).wantExactly(0, want, "")
+	sh.piping(`{"id": "a\u009bb", "resource": "job", "threshold": 4, "metricType": 0}`).run("check", "--json", good, "-", good).wantExactly(0, want, "")
 	sh.piping(want).run("check", "--json", "-").wantExactly(0, want, "")
 	sh.piping("[]").run("check", "--json", "-").wantExactly(0, "[]\n", "")
 	if got := sh.piping(broken).run("check", "--json", good, "-").want(1); got.stdout != "" {

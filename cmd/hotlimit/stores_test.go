@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -49,6 +50,10 @@ func TestEtcd(t *testing.T) {
 		if err != nil || len(got.Kvs) != 1 || string(got.Kvs[0].Value) != want {
 			t.Errorf("the key %s holds %v, %v", key, got, err)
 		}
+	}
+
+	for _, size := range []int{1600 << 10, 3 << 20} { // etcd refuses the first, gRPC the second
+		sh.piping(hundred+strings.Repeat(" ", size)).run("push", "-", "etcd://"+addr+"/big").want(2, "--max-request-bytes")
 	}
 
 	prefix := "etcd://" + addr + "/teams/"
@@ -165,7 +170,7 @@ func TestAnUnreachableStoreIsNamed(t *testing.T) {
 	nacosConfig, nacosLinks := nacostest.Behind(t, nacostest.StartDouble(t, nacostest.DoubleOptions{}))
 	apolloLink := faultproxy.New(t, apollotest.Start(t, apollotest.Options{}).Addr())
 	places := []string{"etcd://" + etcdLink.Addr() + "/rules", nacosConfig.Location([]string{"away.json"}), "apollo://" + apolloLink.Addr() + "/shop/default/rules.json"}
-	links := append(nacosLinks, etcdLink, apolloLink)
+	links := append([]*faultproxy.Proxy{etcdLink, apolloLink}, nacosLinks...)
 	breakAll := func(fault func(*faultproxy.Proxy)) {
 		for _, link := range links {
 			fault(link)
