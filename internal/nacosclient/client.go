@@ -6,6 +6,7 @@ package nacosclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -33,13 +34,13 @@ type Client struct {
 	sdk    *sdk
 	probe  *probe
 
-	listening   map[string]bool
-	bell        *bell
-	stopProbing context.CancelFunc
-	probing     sync.WaitGroup
+	listening      map[string]bool
+	bell           *bell
+	stopBackground context.CancelFunc
+	background     sync.WaitGroup
 
 	worked bool // the server has served a request
-	failed bool // the last read failed
+	failed bool // the last read failed, and was not just abandoned
 }
 
 func (c *Client) connect(ctx context.Context, servers []server, spare *sdk) (err error) {
@@ -59,8 +60,11 @@ func (c *Client) connect(ctx context.Context, servers []server, spare *sdk) (err
 		c.probe.conn.Close()
 		return err
 	}
-	ctx, c.stopProbing = context.WithCancel(context.Background())
-	c.probing.Go(func() { c.probe.onBreak(ctx, c.bell.ring) })
+	ctx, c.stopBackground = context.WithCancel(context.Background())
+	c.background.Go(func() { c.probe.onBreak(ctx, c.bell.ring) })
+	if session.token != "" {
+		c.background.Go(func() { c.keepLoggedIn(ctx) })
+	}
 	return nil
 }
 
@@ -107,7 +111,6 @@ func (c *Client) ReadAll(ctx context.Context, dataIDs []string) ([]string, error
 	if err := CheckDataIDs(dataIDs...); err != nil {
 		return nil, err
 	}
-	c.renewLogin(ctx)
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(1) // while one call dials, the SDK fails the others
 	if c.worked {
@@ -121,7 +124,8 @@ func (c *Client) ReadAll(ctx context.Context, dataIDs []string) ([]string, error
 		})
 	}
 	err := reads.Wait()
-	if c.failed = err != nil; c.failed {
+	c.failed = err != nil && !errors.Is(err, context.Canceled)
+	if err != nil {
 		return nil, err
 	}
 	if !c.worked && len(c.listening) > 0 {
@@ -176,20 +180,6 @@ func (c *Client) explain(ctx context.Context, err error) error {
 	return refusal(err)
 }
 
-// renewLogin replaces a token that is half spent. After a failure the old one
-// serves on, and the next read tries again.
-func (c *Client) renewLogin(ctx context.Context) {
-	current := &c.sdk.settings.agent.current
-	if !current.Load().due() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, sdkTimeout/2)
-	defer cancel()
-	if session, err := c.dialer.config.logIn(ctx, c.probe.server, c.trust); err == nil {
-		current.Store(&session)
-	}
-}
-
 // Reconnected reports whether the connection has broken and come back since
 // Dial, or since the last call. The SDK hides that, though the server may have
 // restarted and lost its data.
@@ -205,8 +195,8 @@ func (c *Client) Reconnected(ctx context.Context) (bool, error) {
 
 // Close disconnects. Call it once.
 func (c *Client) Close() {
-	c.stopProbing()
-	c.probing.Wait()
+	c.stopBackground()
+	c.background.Wait()
 	c.probe.conn.Close()
 	for id := range c.listening {
 		_ = c.sdk.CancelListenConfig(c.param(id)) // as in awaitTurn
@@ -214,6 +204,7 @@ func (c *Client) Close() {
 	defer c.bell.echo.Stop()
 	// After a failure a pause would only give the SDK time to start a reconnect.
 	if len(c.listening) > 0 && !c.failed {
+		c.sdk.calls.Wait()
 		time.Sleep(listenGrace)
 	}
 	c.dialer.release(c.sdk, c.worked)

@@ -15,7 +15,11 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/http_agent"
 )
 
-const maxLoginReply = 64 << 10
+const (
+	maxLoginReply  = 64 << 10
+	renewalTimeout = 30 * time.Second
+	renewalSpacing = 2 * time.Second
+)
 
 // A grant is a server's answer to a login.
 type grant struct {
@@ -23,14 +27,24 @@ type grant struct {
 	TTLSeconds  int64  `json:"tokenTtl"`
 }
 
-// A login is a token, and the time to get another. The zero login never
-// needs renewing, and stands for a server that wants none.
+// A login is a token, and the time to get another. It is zero without credentials.
 type login struct {
 	token   string
 	renewAt time.Time
 }
 
-func (l login) due() bool { return !l.renewAt.IsZero() && time.Now().After(l.renewAt) }
+// keepLoggedIn replaces the token whenever it is half spent, until ctx ends.
+// While that fails the old token serves on, and reads report its expiry.
+func (c *Client) keepLoggedIn(ctx context.Context) {
+	current := &c.sdk.settings.agent.current
+	for pause(ctx, max(time.Until(current.Load().renewAt), renewalSpacing)) == nil {
+		ctx, cancel := context.WithTimeout(ctx, renewalTimeout)
+		if session, err := c.dialer.config.logIn(ctx, c.probe.server, c.trust); err == nil {
+			current.Store(&session)
+		}
+		cancel()
+	}
+}
 
 // logIn does the SDK's login for it. The SDK's own takes no context, follows
 // redirects, only logs a failure, and by default verifies no certificate.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/clients/config_client"
@@ -29,7 +28,6 @@ type sdk struct {
 	server   server
 	settings *sdkSettings
 	calls    sync.WaitGroup
-	started  atomic.Bool // a call has ended, so the first dial is over
 }
 
 // sdkSettings hands the SDK its settings. The SDK's own holder would make
@@ -42,7 +40,10 @@ type sdkSettings struct {
 }
 
 func (s *sdkSettings) GetClientConfig() (constant.ClientConfig, error) { return s.client, nil }
-func (s *sdkSettings) GetHttpAgent() (http_agent.IHttpAgent, error)    { return &s.agent, nil }
+
+//nolint:revive // the SDK's interface spells it so
+func (s *sdkSettings) GetHttpAgent() (http_agent.IHttpAgent, error) { return &s.agent, nil }
+
 func (s *sdkSettings) GetServerConfig() ([]constant.ServerConfig, error) {
 	return []constant.ServerConfig{s.server}, nil
 }
@@ -66,6 +67,8 @@ func newSDK(config Config, to server, trust *trust, session login) (*sdk, error)
 			CacheDir:           nowhere,
 			LogDir:             nowhere,
 			LogLevel:           "error",
+			// A line that slips into this log is then refused before it can start a goroutine.
+			LogRollingConfig: &constant.ClientLogRollingConfig{MaxSize: -1},
 		},
 	}}
 	s.settings.agent.current.Store(&session)
@@ -94,9 +97,6 @@ func (s *sdk) call(ctx context.Context, f func() (string, error)) (string, error
 	s.calls.Go(func() {
 		defer close(done)
 		text, err = f()
-		if err == nil || !isLimited(err) {
-			s.started.Store(true)
-		}
 	})
 	select {
 	case <-done:
@@ -107,11 +107,10 @@ func (s *sdk) call(ctx context.Context, f func() (string, error)) (string, error
 }
 
 func (s *sdk) close() {
-	if !s.started.Load() {
-		s.calls.Wait() // a first dial that ends after CloseClient stays open for ever
-	}
-	s.CloseClient()
+	// A dial that ends after CloseClient stays open for ever, and a call that
+	// fails because of it races with the SDK's listener.
 	s.calls.Wait()
+	s.CloseClient()
 	s.removeKeyFile()
 }
 

@@ -68,7 +68,6 @@ func (c *Client) write(ctx context.Context, send func(vo.ConfigParam) (bool, err
 	if err := CheckDataIDs(param.DataId); err != nil {
 		return err
 	}
-	c.renewLogin(ctx)
 	_, err := c.sdk.call(ctx, func() (string, error) {
 		_, err := send(param) // false always comes with an error
 		return "", err

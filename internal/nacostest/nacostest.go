@@ -60,7 +60,7 @@ func NewDataID(t testing.TB, server Server) string {
 }
 
 // Behind puts a proxy in front of both ports of server, and returns a config
-// that goes through them.
+// that goes through them. The HTTP port's proxy comes first.
 func Behind(t testing.TB, server Server) (nacosclient.Config, []*faultproxy.Proxy) {
 	t.Helper()
 	config := server.Config()

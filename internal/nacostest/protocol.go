@@ -101,7 +101,6 @@ func (d *Double) answer(kind string, asked request, client, token string) reply 
 	case kind == "HealthCheckRequest":
 		return answer
 	case d.options.Username != "" && time.Now().After(d.tokens[token]):
-		d.counts["bad token"]++
 		return answer.failed(codeForbidden, "token invalid!")
 	case d.refusing:
 		return answer.failed(codeForbidden, "authorization failed!")

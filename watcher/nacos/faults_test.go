@@ -104,17 +104,16 @@ func tokenRevoked(t *testing.T) {
 }
 
 func tokenRenewed(t *testing.T) {
-	const lifetime = 20 * time.Second
-	server := nacostest.StartRNacos(t, nacostest.RequireLogin, "RNACOS_API_LOGIN_TIMEOUT=20")
-	proxied, _ := nacostest.Behind(t, server)
-	const id = "token-renewed"
-	f := follow(t, configFor(proxied, id))
+	const lifetime = 20 * time.Second // the SDK takes a new token only every 5 s
+	double := nacostest.StartDouble(t, nacostest.DoubleOptions{Username: "me", Password: "hunter2", TokenLifetime: lifetime})
+	id := nacostest.NewDataID(t, double)
+	f := follow(t, configFor(double.Config(), id))
 	f.await("")
 	lapsed := time.Now().Add(lifetime + time.Second)
 	testenv.Eventually(t, 2*lifetime, "a read after the first token lapsed", func() bool {
 		return f.Health().LastContact.After(lapsed)
 	})
-	nacostest.Connect(t, server.Config()).Put(id, "1")
+	double.Put(id, "1")
 	f.await(id + "=1")
 	f.hadNoOutage()
 }

@@ -34,6 +34,7 @@ func TestOutages(t *testing.T) {
 		"killed and restarted":         killedAndRestarted,
 		"restarted without its data":   restartedEmpty,
 		"restarted without its tokens": restartedWithoutTokens,
+		"token expired":                tokenExpired,
 		"deleted while cut off":        deletedWhileCutOff,
 		"data lost in a blink":         lostInABlink,
 		"key file gone at a reconnect": keyFileGone,
@@ -103,6 +104,20 @@ func restartedWithoutTokens(t *testing.T) {
 	server.Wipe()
 	server.Start()
 	store.Put(sourcetest.Rules(2))
+	service.Await(2)
+}
+
+func tokenExpired(t *testing.T) {
+	server := nacostest.StartRNacos(t, nacostest.RequireLogin, "RNACOS_API_LOGIN_TIMEOUT=15")
+	store := newStore(t, server)
+	service := serving(t, store)
+	logins := store.Links[0]
+	logins.Cut()
+	time.Sleep(12 * time.Second) // most of the token's life
+	service.AwaitStale()
+	store.Put(sourcetest.Rules(2))
+	service.Holds(1)
+	logins.Heal()
 	service.Await(2)
 }
 
