@@ -22,6 +22,8 @@ type attempt struct {
 	keys     []Attr
 	reports  bool // fill in report
 
+	uncleaned string // the call's path, if it may differ from its clean form
+
 	// What the call meets under one policy.
 	policy  *policy
 	matches []match
@@ -86,7 +88,7 @@ func (r *Registry) attemptWith(v verb, name string, cost int64, attrs []Attr) *a
 
 // recycle forgets the caller's strings, and returns a to the pool.
 func (a *attempt) recycle() {
-	a.call, a.policy, a.refuser = Call{}, nil, nil
+	a.call, a.uncleaned, a.policy, a.refuser = Call{}, "", nil, nil
 	a.outcome, a.permit, a.reason, a.arrival = undecided, Permit{}, 0, 0
 	if a.reports {
 		a.reports, a.report = false, Decision{}
@@ -108,7 +110,7 @@ func (a *attempt) run(ctx context.Context) {
 	case call.Method == "":
 		call.Method, call.Resource = resource.Split(call.Resource)
 	case resource.IsPath(call.Resource):
-		call.Resource = path.Clean(call.Resource)
+		a.uncleaned, call.Resource = call.Resource, path.Clean(call.Resource)
 	}
 	a.judge(ctx)
 	if a.outcome == undecided {
@@ -131,6 +133,12 @@ func (a *attempt) err(ctx context.Context) error {
 func (a *attempt) resolve(p *policy) {
 	a.policy, a.claims, a.gates, a.shared = p, a.claims[:0], a.gates[:0], a.shared[:0]
 	a.matches = a.registry.match(a.matches[:0], p, &a.call)
+	if a.uncleaned != "" {
+		a.matches = p.templates.matchAlso(a.matches, a.uncleaned, &a.call)
+	}
+	if a.call.RawPath != "" {
+		a.matches = p.templates.matchAlso(a.matches, resource.Segments(a.call.RawPath), &a.call)
+	}
 	for _, m := range a.matches {
 		rt := m.route
 		a.gates = append(a.gates, rt.gate)
@@ -152,6 +160,9 @@ func (a *attempt) resolve(p *policy) {
 }
 
 func (a *attempt) claimSelected(m match) {
+	if source, ok := a.call.Keys.(OriginSource); ok && a.call.Origin == "" {
+		a.call.Origin = source.Origin()
+	}
 	rt, caller, entrance := m.route, a.call.Origin, a.call.Entrance
 	if entrance != "" {
 		a.claimAll(rt.selected[selector{rules.AllCallers, entrance}], m)

@@ -60,6 +60,7 @@ type Call struct {
 	// Resource is the call's name. With a Method it is a decoded path with no query.
 	Resource string
 	Method   string
+	RawPath  string // the path as sent, if decoding Resource lost something: url.URL's RawPath
 	Origin   string
 	Entrance string
 	Cost     int       // zero means 1
@@ -73,4 +74,10 @@ type KeySource interface {
 	// It runs on the caller's goroutine, with no lock held. The value of "ip" is a
 	// bare address; the registry groups IPv6 addresses itself.
 	Key(name string) string
+}
+
+// An OriginSource is a [KeySource] that also gives the origin of a call that has
+// none. It is asked only where a rule tells callers or entrances apart.
+type OriginSource interface {
+	Origin() string
 }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/hotlimit/hotlimit/internal/resource"
@@ -114,4 +115,16 @@ func (n *node) match(found []match, rest string, call *Call) []match {
 		n = literal
 	}
 	return found
+}
+
+// matchAlso adds the templates that another reading of the call's path meets.
+// Routers hand "/users/.." and "/users/a%2Fb" to "/users/{id}", so its rules must apply.
+func (n *node) matchAlso(found []match, path string, call *Call) []match {
+	if !resource.IsPath(path) {
+		return found
+	}
+	known := len(found)
+	found = n.match(found, path, call)
+	fresh := slices.DeleteFunc(found[known:], func(m match) bool { return slices.Contains(found[:known], m) })
+	return found[:known+len(fresh)]
 }

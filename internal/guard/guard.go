@@ -14,8 +14,8 @@ import (
 	"github.com/hotlimit/hotlimit/registry"
 )
 
-// OriginHeader names the calling application, unless [Config.Origin] is set.
-const OriginHeader = "X-Caller"
+// originKey names the calling application, unless [Config.Origin] is set.
+const originKey = HeaderPrefix + "X-Caller"
 
 // HeaderPrefix starts the name of a key that is a header's value.
 const HeaderPrefix = "header:"
@@ -63,11 +63,8 @@ func (g *Guard[R]) Decide(ctx context.Context, req R, call *registry.Call) regis
 	}
 	if c.Resource != nil {
 		if method, name := resource.Split(c.Resource(req)); name != "" {
-			call.Method, call.Resource = cmp.Or(method, call.Method), name
+			call.Method, call.Resource, call.RawPath = cmp.Or(method, call.Method), name, ""
 		}
-	}
-	if c.Origin != nil {
-		call.Origin = c.Origin(req)
 	}
 	source, ok := g.sources.Get().(*keySource[R])
 	if !ok {
@@ -92,6 +89,13 @@ func (s *keySource[R]) Key(name string) string {
 		return value(s.req)
 	}
 	return s.guard.builtinKey(s.req, name)
+}
+
+func (s *keySource[R]) Origin() string {
+	if origin := s.guard.config.Origin; origin != nil {
+		return origin(s.req)
+	}
+	return s.guard.builtinKey(s.req, originKey)
 }
 
 // First returns the value that counts when a header is repeated. It is the one

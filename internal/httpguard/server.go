@@ -50,7 +50,7 @@ func (s *Server[R]) Admit(w http.ResponseWriter, r *http.Request, req R) (regist
 	decision := s.guard.Decide(r.Context(), req, &registry.Call{
 		Resource: cmp.Or(r.URL.Path, "/"),
 		Method:   r.Method,
-		Origin:   guard.First(r.Header[guard.OriginHeader]),
+		RawPath:  r.URL.RawPath,
 		Probe:    guard.IsProbe(r.URL.Path), // as sent: a path that only cleans to one may be routed elsewhere
 	})
 	// A call that gave up in a queue has a rule, but no reading of its quota.

@@ -69,6 +69,14 @@ func requestScenarios() []scenario {
 			s.refuses(get("/api/order?id=1", "/api//order/", "/api/%6Frder", "/api%2Forder", "/x/../api/./order", "/%E8%AE%A2%E5%8D%95", "http://shop.test/api/order", "http://shop.test")...)
 			s.admits(get("/api/orders", "/API/order", "/api/%256Frder", "/api/order%3Fid=1")...)
 		}},
+		{name: "a template meets what routers hand it", rules: `[{"resource":"/users/{id}","count":0},{"resource":"/api/**","count":0}]`, run: func(s *service) {
+			s.refuses(get("/users/a%2Fb", "/%75sers/a%2fb", "/users/%2E%2E", "/users/..", "/users%2F..", "/api/x/../../y", "/api/..%2Fhealthz")...)
+			s.admits(get("/users/", "/users/a/b")...)
+		}},
+		{name: "a path with several readings is charged once", rules: `{"resource":"/api/**","count":2}`, run: func(s *service) {
+			s.admits(get("/api//a%2Fb/", "/api/./a")...)
+			s.refuses(get("/api")...)
+		}},
 		{name: "methods and templates", rules: `{"resource":"GET:/users/{id}","count":2}`, run: func(s *service) {
 			s.admits(Request{Target: "/users/1"}, Request{Method: http.MethodHead, Target: "/users/2"})
 			s.refuses(Request{Target: "/users/3"})

@@ -124,6 +124,11 @@ func unescape(escaped string) string {
 	return escaped
 }
 
+// Segments decodes a path but for its encoded slashes, which separate nothing.
+func Segments(escaped string) string {
+	return unescape(strings.ReplaceAll(strings.ReplaceAll(escaped, "%2F", "%252F"), "%2f", "%252F"))
+}
+
 // IsPlain reports, quickly, that Split would return called unchanged. It may
 // say false of a name that is plain.
 func IsPlain(called string) bool {

@@ -64,7 +64,6 @@ func admit(ctx context.Context, g *guard.Guard[rpc], fullMethod string) (registr
 	decision := g.Decide(ctx, call, &registry.Call{
 		Resource: fullMethod,
 		Method:   http.MethodPost, // as on the wire
-		Origin:   guard.First(call.metadata(guard.OriginHeader)),
 		Probe:    guard.IsProbe(fullMethod),
 	})
 	if decision.Admitted() {

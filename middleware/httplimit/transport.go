@@ -65,7 +65,6 @@ func (t *transport) admit(r *http.Request) (registry.Permit, error) {
 	decision := t.guard.Decide(ctx, r, &registry.Call{
 		Resource: destination(r.URL),
 		Method:   cmp.Or(r.Method, http.MethodGet),
-		Origin:   guard.First(r.Header[guard.OriginHeader]),
 	})
 	if decision.Reason == registry.Abandoned {
 		return registry.Permit{}, fmt.Errorf("%w: %w", decision.Err(), ctx.Err())
