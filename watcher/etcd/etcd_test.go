@@ -1,6 +1,7 @@
 package etcd_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 	"github.com/hotlimit/hotlimit/internal/faultproxy"
 	"github.com/hotlimit/hotlimit/internal/sourcetest"
 	"github.com/hotlimit/hotlimit/internal/testenv"
+	"github.com/hotlimit/hotlimit/registry"
 	"github.com/hotlimit/hotlimit/watcher"
 	"github.com/hotlimit/hotlimit/watcher/etcd"
 )
@@ -175,7 +177,9 @@ func TestWrongUseIsAPermanentError(t *testing.T) {
 
 func wantPermanent(t *testing.T, src watcher.Source, want string) {
 	t.Helper()
-	_, err := watcher.Read(t.Context(), src)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err := registry.Open(ctx, src, registry.WithLogger(slog.New(slog.DiscardHandler)))
 	if text := fmt.Sprint(err); !watcher.IsPermanent(err) || !strings.Contains(text, want) || strings.Contains(text, "secret") {
 		t.Errorf("got %v, want a permanent error with %q and no password", err, want)
 	}
