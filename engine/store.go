@@ -22,8 +22,8 @@ type Store interface {
 	// Take charges every claim or none, and fills in their answers. It reports
 	// whether the call is admitted. It never fails: while the store is away, it
 	// judges by this instance's share. If ctx ends first it marks no claim
-	// Refused, and admits the call only if all are shadows; a request that was
-	// already sent may be charged.
+	// Refused, and admits the call only if all are shadows; a charge that was
+	// on its way is refunded.
 	Take(ctx context.Context, claims []Claim) bool
 	// Status returns the store's present state, without using the network.
 	Status() StoreStatus

@@ -116,20 +116,20 @@ func (in instance) want(want, calls int, resource string, attrs ...registry.Attr
 	}
 }
 
-// refusal makes a call that must be refused for the given reason.
-func (in instance) refusal(reason registry.Reason, resource string, attrs ...registry.Attr) *registry.Refusal {
+// refusal makes a call to "r" that must be refused for the given reason, and returns its retry time.
+func (in instance) refusal(reason registry.Reason, attrs ...registry.Attr) time.Duration {
 	in.t.Helper()
-	_, err := in.Acquire(context.Background(), resource, attrs...)
+	_, err := in.Acquire(context.Background(), "r", attrs...)
 	return wantRefusal(in.t, err, reason)
 }
 
-func wantRefusal(t *testing.T, err error, reason registry.Reason) *registry.Refusal {
+func wantRefusal(t *testing.T, err error, reason registry.Reason) time.Duration {
 	t.Helper()
 	refusal, ok := errors.AsType[*registry.Refusal](err)
 	if !ok || refusal.Reason != reason {
 		t.Fatalf("got %v, want a refusal: %v", err, reason)
 	}
-	return refusal
+	return refusal.RetryAfter()
 }
 
 func (in instance) store() engine.StoreStatus { return *in.Status().Store }

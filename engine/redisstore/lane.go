@@ -154,13 +154,14 @@ func (k *link) enqueue(c *call) *batch {
 	return b
 }
 
-// withdraw takes c out of its batch, unless that has been sent.
-func (l *lane) withdraw(b *batch, c *call) {
+// withdraw takes c out of its batch, and returns false if that has been sent.
+func (l *lane) withdraw(b *batch, c *call) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !b.sent {
 		b.calls = slices.DeleteFunc(b.calls, func(queued *call) bool { return queued == c })
 	}
+	return !b.sent
 }
 
 // send is a sender's loop. It ends with its link.

@@ -76,8 +76,9 @@ func TestFewCallsPayForAnOutage(t *testing.T) {
 
 func TestContextEndsACallThatRedisHoldsUp(t *testing.T) {
 	t.Parallel()
-	proxy := faultproxy.New(t, redistest.Start(t).Addr())
-	in := joinAll(t, 1, single(proxy.Addr()), monthly(sliding, 100)+`,{ "resource":"r","grade":0,"count":20}`)[0]
+	server := redistest.Start(t)
+	proxy := faultproxy.New(t, server.Addr())
+	in := joinAll(t, 1, single(proxy.Addr()), monthly(sliding, 1e6, perUser)+`,{ "resource":"r","grade":0,"count":20}`)[0]
 	proxy.Stall()
 	together(10, func(int) int {
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -93,15 +94,19 @@ func TestContextEndsACallThatRedisHoldsUp(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	// No lock is held across the network, so an edit does not wait either.
-	in.push(monthly(sliding, 101) + `,{ "resource":"r","grade":0,"count":20}`)
+	in.push(monthly(sliding, 1e6, perUser) + `,{ "resource":"r","grade":0,"count":21}`)
 	if s := in.Status(); s.Store.Fallback || s.Rules[0].InFlight != 0 {
 		t.Errorf("the calls waited for the timeout, or kept slots: %+v, %+v", s.Store, s.Rules)
 	}
 	proxy.Heal()
-	// The last call was never sent, nor were some before it.
-	if got := in.admits(101, "r"); got <= 90 {
-		t.Errorf("only %d calls are left", got)
-	}
+	testenv.Eventually(t, patience, "the calls that were sent", func() bool { return scriptRuns(t, server) > 0 })
+	admitted := int64(0)
+	testenv.Eventually(t, patience, "the refund of the calls that were sent", func() bool {
+		d := in.Decide(t.Context(), registry.Call{Resource: "r"})
+		d.Permit.Release()
+		admitted++
+		return d.Remaining == 1e6-admitted
+	})
 }
 
 func TestLostReplyChargesOnce(t *testing.T) {
@@ -205,6 +210,54 @@ func TestFallbackChargesAllOrNoneAndSurvivesEdits(t *testing.T) {
 	in.want(1, 50, "r", user("B"))
 	in.push(`{"resource":"r","count":20,"intervalSec":600}`)
 	in.want(14, 50, "r")
+}
+
+func TestFloodOfKeysDoesNotReopenASpentShare(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	in := joinAll(t, 1, single(server.Addr()), monthly(sliding, 5, perUser, `,"maxKeys":10`), hasty())[0]
+	flood := func(name string) {
+		together(50, func(i int) int {
+			for u := range 100 {
+				in.Allow("r", user(fmt.Sprint(name, i, "-", u)))
+			}
+			return 0
+		})
+	}
+	flood("before")
+	for u := range 30 {
+		in.Allow("r", user(fmt.Sprint(u)), registry.Cost(4))
+		in.Allow("r", user(fmt.Sprint(u)))
+	}
+	flood("after")
+	server.Stop()
+	for u := range 30 {
+		in.want(0, 1, "r", user(fmt.Sprint(u)))
+	}
+}
+
+func TestCallAcrossALiveAndALostMasterIsChargedToBothOrNeither(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t)
+	common := monthly(sliding, 1000)
+	in := joinAll(t, 1, clustered(cluster), common+","+monthly(sliding, 2, perUser), hasty())[0]
+	in.want(1, 1, "r", user("first"))
+	// Two keys are in use, so some master holds neither.
+	for _, master := range cluster {
+		if len(master.Admin().Keys(t.Context(), "*|????????????:*").Val()) == 0 {
+			master.Stop()
+			break
+		}
+	}
+	for u := range 40 {
+		in.want(2, 5, "r", user(fmt.Sprint(u)))
+	}
+	if in.store().FallbackCalls == 0 {
+		t.Fatal("no user's quota was on the lost master")
+	}
+	in.push(common)
+	in.want(1, 1, "r", registry.Cost(1000-81))
+	in.want(0, 1, "r")
 }
 
 func TestInstancesAreCountedAndForgotten(t *testing.T) {

@@ -85,7 +85,7 @@ func limitScenarios() []scenario {
 		}},
 		{"a refusal charges no local rule", own + `,{ "resource":"r","count":10,"intervalSec":600},{ "resource":"r","count":1,"grade":0}`, func(_ *testing.T, in instance) {
 			in.want(3, 100, "r", user("A"))
-			in.refusal(registry.OverLimit, "r", user("A"))
+			in.refusal(registry.OverLimit, user("A"))
 			in.push(`{ "resource":"r","count":10,"intervalSec":600},{ "resource":"r","count":1,"grade":0}`)
 			in.want(7, 20, "r")
 		}},
@@ -97,7 +97,7 @@ func limitScenarios() []scenario {
 		{"two intervals on one resource", `{"resource":"r","count":2,"intervalSec":0.05},{"resource":"r","count":5,"intervalSec":600}`, func(t *testing.T, in instance) {
 			admitted := 0
 			testenv.Eventually(t, patience, "five calls", func() bool { admitted += in.admits(1, "r"); return admitted == 5 })
-			if after := in.refusal(registry.OverLimit, "r").RetryAfter(); after < 500*time.Second {
+			if after := in.refusal(registry.OverLimit); after < 500*time.Second {
 				t.Errorf("retry after %v", after)
 			}
 		}},
@@ -121,7 +121,7 @@ func limitScenarios() []scenario {
 		}},
 		{"a fraction", `{"resource":"r","count":0.5,"intervalSec":100}`, func(t *testing.T, in instance) {
 			in.want(1, 3, "r")
-			if after := in.refusal(registry.OverLimit, "r").RetryAfter(); after <= 170*time.Second || after > 200*time.Second {
+			if after := in.refusal(registry.OverLimit); after <= 170*time.Second || after > 200*time.Second {
 				t.Errorf("retry after %v", after)
 			}
 		}},
@@ -143,10 +143,10 @@ func limitScenarios() []scenario {
 				}
 			}},
 			scenario{algorithm + " costs", monthly(algorithm, 5), func(_ *testing.T, in instance) {
-				in.refusal(registry.CostTooLarge, "r", registry.Cost(6))
-				in.refusal(registry.InvalidCost, "r", registry.Cost(0))
+				in.refusal(registry.CostTooLarge, registry.Cost(6))
+				in.refusal(registry.InvalidCost, registry.Cost(0))
 				in.want(1, 3, "r", registry.Cost(3))
-				in.refusal(registry.InvalidCost, "r", registry.Cost(-1))
+				in.refusal(registry.InvalidCost, registry.Cost(-1))
 				in.want(2, 5, "r")
 			}},
 			scenario{algorithm + " overrides", monthly(algorithm, 5, perUser, `,"overrides":{"vip":10,"banned":0}`), func(_ *testing.T, in instance) {
@@ -159,7 +159,7 @@ func limitScenarios() []scenario {
 	for _, algorithm := range []string{sliding, fixed, bucket, paced} {
 		scenarios = append(scenarios,
 			scenario{algorithm + " extremes", monthly(algorithm, 0), func(_ *testing.T, in instance) {
-				in.refusal(registry.OverLimit, "r")
+				in.refusal(registry.OverLimit)
 				for _, count := range []float64{1, 1e-6} {
 					in.push(monthly(algorithm, count, perUser))
 					in.want(1, 3, "r", user(fmt.Sprint(count)))
@@ -296,7 +296,7 @@ func waitScenarios() []scenario {
 		}},
 		{"a pace refuses past its longest wait", monthly(paced, 10), func(_ *testing.T, in instance) {
 			in.want(1, 3, "r")
-			in.refusal(registry.QueueFull, "r")
+			in.refusal(registry.QueueFull)
 		}},
 		{"a raise frees waiters", monthly(sliding, 1), freedBy(`{"resource":"r","count":1000}`)},
 		{"a raise frees paced waiters", monthly(paced, 1), freedBy(`{"resource":"r","count":1000,"controlBehavior":2}`)},

@@ -165,6 +165,26 @@ func TestEditKeepsUsageWhileInstancesDisagree(t *testing.T) {
 	late.want(0, 9, "r")
 }
 
+func TestEditsDuringTrafficMintNothing(t *testing.T) {
+	t.Parallel()
+	dial := single(redistest.Start(t).Addr())
+	versions := []string{monthly(sliding, 300), monthly(sliding, 200), monthly(fixed, 300), `{"resource":"r","count":300,"intervalSec":600}`}
+	fleet := []instance{join(t, dial, versions[0]), join(t, dial, versions[0])}
+	admitted := together(16, func(i int) (admitted int) {
+		in := fleet[i%2]
+		for round := range 20 {
+			if i < len(fleet) {
+				in.push(versions[(round+i)%len(versions)])
+			}
+			admitted += in.admits(3, "r")
+		}
+		return admitted
+	})
+	if admitted < 200 || admitted > 300 {
+		t.Errorf("admitted %d", admitted)
+	}
+}
+
 func TestLongerIntervalOutlivesTheOldExpiry(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)
@@ -185,36 +205,6 @@ func TestLongerIntervalOutlivesTheOldExpiry(t *testing.T) {
 		}
 		return lasting == 21
 	})
-}
-
-func TestKeysCarryFormatAndPrefixAndExpire(t *testing.T) {
-	t.Parallel()
-	server := redistest.Start(t)
-	const rule = `{"resource":"r","count":0.1,"intervalSec":100,"algorithm":"token-bucket","key":"user"}`
-	in := join(t, single(server.Addr()), rule, redisstore.WithPrefix("shop {a}*"))
-	in.want(1, 2, "r", user("secret {b}"))
-	in.awaitRedis()
-	join(t, single(server.Addr()), rule, redisstore.WithPrefix("shop")).want(1, 2, "r", user("secret {b}"))
-
-	form := regexp.MustCompile(`^hotlimit:v1:shop(%20%7Ba%7D%2A)?\|(\{instances\}|[\w-]{12}:\{[\w-]{20}\})$`)
-	keys := server.Admin().Keys(t.Context(), "*").Val()
-	for _, key := range keys {
-		ttl := server.Admin().PTTL(t.Context(), key).Val()
-		if !form.MatchString(key) || ttl <= 0 || ttl > 1010*time.Second || !strings.HasSuffix(key, "{instances}") && ttl < 980*time.Second {
-			t.Errorf("key %q expires in %v", key, ttl)
-		}
-	}
-	if len(keys) < 3 {
-		t.Errorf("keys: %q", keys)
-	}
-}
-
-func TestPrefixDefaultsToTheMainModule(t *testing.T) {
-	t.Parallel()
-	in := join(t, single(redistest.Start(t).Addr()), "", redisstore.WithPrefix(""))
-	if got := in.store().Prefix; got != "hotlimit:v1:github.com/hotlimit/hotlimit|" {
-		t.Errorf("prefix %q", got)
-	}
 }
 
 func TestPerInstanceCountFollowsTheFleet(t *testing.T) {

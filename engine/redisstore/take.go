@@ -36,6 +36,16 @@ type call struct {
 	single   [1]term // saves most calls an allocation
 }
 
+// charged returns copies of the terms that Redis says it has charged.
+func (c *call) charged() (terms []term) {
+	for _, t := range c.terms {
+		if c.admitted && t.action&charges != 0 && t.answer.fit {
+			terms = append(terms, t)
+		}
+	}
+	return terms
+}
+
 // plainID stands for the one quota of a rule that has no name, origin or key.
 const plainID = 0
 
@@ -137,7 +147,13 @@ func (s *Store) ask(ctx context.Context, c *call, claims []engine.Claim) (local 
 			return slices.Clone(spare), nil
 		}
 		if err := b.wait(ctx); err != nil {
-			l.withdraw(b, c)
+			if !l.withdraw(b, c) {
+				s.spawn(func() {
+					if b.succeeds() {
+						s.refund(c.charged(), nil)
+					}
+				})
+			}
 			return nil, err
 		}
 	}
@@ -193,11 +209,7 @@ func (s *Store) takeInSteps(ctx context.Context, terms []term, claims []engine.C
 			continue
 		}
 		admitted = admitted && c.admitted
-		for _, t := range step {
-			if admitted && t.action&charges != 0 && t.answer.fit {
-				charged = append(charged, t)
-			}
-		}
+		charged = append(charged, c.charged()...)
 	}
 	if admitted && (local == nil || s.judgeLocally(local, claims)) {
 		return true

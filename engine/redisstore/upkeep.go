@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -137,7 +138,10 @@ func (s *Store) extend() {
 		if s.lanesDown.Load() > 0 {
 			return
 		}
-		if err := s.extendRule(r); err != nil && s.ctx.Err() == nil {
+		if err := s.extendRule(r); err != nil {
+			if _, refused := errors.AsType[redis.Error](err); !refused {
+				return // It is tried again once Redis answers.
+			}
 			s.logger.Warn("could not extend the keys of an edited rule: idle keys may lose their usage",
 				"redis", s.location, "error", err)
 		}
@@ -160,8 +164,10 @@ func (s *Store) extendRule(r *rule) error {
 		return s.extendKeys([]string{r.plainKey}, life)
 	}
 	// One instance scans for all.
-	first, err := s.client.SetNX(s.ctx, fmt.Sprintf("%sextend:%d", r.prefix, life.Milliseconds()), "", lease).Result()
-	if err != nil || !first {
+	const elect = `redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2]) return redis.call('GET', KEYS[1])`
+	election := fmt.Sprintf("%sextend:%d", r.prefix, life.Milliseconds())
+	elected, err := s.client.Eval(s.ctx, elect, []string{election}, s.instance, lease.Milliseconds()).Text()
+	if err != nil || elected != s.instance {
 		return err
 	}
 	scan := func(ctx context.Context, server redis.Cmdable) error {

@@ -78,7 +78,8 @@ func (p *planner) plan(calls []*call) []request {
 		}
 		var at place
 		for j := range c.terms {
-			t, known := &c.terms[j], false
+			t := &c.terms[j]
+			var known bool
 			if at, known = p.places[t.key]; !known {
 				if p.sharded {
 					requests = append(requests, request{})
