@@ -28,6 +28,7 @@ type extra struct {
 	pace   pace
 	warmth warmth
 	pins   int32
+	frozen *Limit // under a count of 0, the limit that the usage still belongs to
 }
 
 func (c *Cell) extend() *extra {
@@ -84,6 +85,9 @@ func (c *Cell) Charge(now, cost int64) { c.ChargeWaiter(now, now, cost) }
 // given time. A pace counts it from when it was due, so late timers cost nothing.
 func (c *Cell) ChargeWaiter(now, since, cost int64) {
 	l := c.limit
+	if l.size == 0 {
+		return
+	}
 	now = max(now, c.at)
 	if l.spec.WarmUp > 0 {
 		c.warm(now)
@@ -173,6 +177,11 @@ func (c *Cell) busy() bool { return c.held != 0 || c.Pinned() }
 // idleAt returns the time from which c equals a fresh cell, if it is not busy.
 func (c *Cell) idleAt() int64 {
 	l := c.limit
+	if l.size == 0 && c.extra != nil && c.extra.frozen != nil {
+		thawed := *c
+		thawed.limit = c.extra.frozen
+		return thawed.idleAt()
+	}
 	idle := c.at
 	switch {
 	case l.spec.Algorithm == SlidingWindow && c.used > 0:

@@ -16,7 +16,24 @@ func (c *Cell) convert(l *Limit, now int64) {
 		c.reset(l, now)
 		return
 	}
-	if old.spec == l.spec || l.spec.Algorithm == Concurrency {
+	switch {
+	case l.spec.Algorithm == Concurrency:
+		c.limit = l
+		return
+	case l.size == 0:
+		// A kill switch keeps the usage as it is, whatever its own interval and algorithm.
+		if old.size > 0 {
+			c.extend().frozen = old
+		}
+		c.limit = l
+		return
+	case c.extra != nil && c.extra.frozen != nil:
+		old, c.limit, c.extra.frozen = c.extra.frozen, c.extra.frozen, nil
+	case old.size == 0 && old.spec.Algorithm != l.spec.Algorithm:
+		c.reset(l, now)
+		return
+	}
+	if old.spec == l.spec {
 		c.limit = l
 		return
 	}
@@ -25,15 +42,16 @@ func (c *Cell) convert(l *Limit, now int64) {
 	}
 	switch {
 	case old.spec.Algorithm != l.spec.Algorithm:
-		c.Restart(l, now, c.headroom(now))
+		c.switchAlgorithm(l, now)
 	case l.spec.Algorithm == SlidingWindow:
 		c.expire(now)
 	case l.spec.Algorithm == FixedWindow:
 		c.used, c.at = c.fixedUsed(now), now
 	case l.spec.Algorithm == TokenBucket:
 		// A bucket that a cut has made full still differs from a fresh one: a raise would refill that.
-		c.used = min(c.idleAt(), now+l.span)
-		c.level, c.at = min(c.tokens(now), float64(l.size)), now
+		tokens := c.tokens(now)
+		c.used = max(c.used, min(c.idleAt(), now+l.timeFor(float64(old.size)-tokens)))
+		c.level, c.at = min(tokens, float64(l.size)), now
 	case l.spec.Algorithm == LeakyBucket:
 		c.level, c.at = max(0, c.level-float64(now-c.at)*old.rate), now
 		c.extend().pace.lag = 0
@@ -44,15 +62,33 @@ func (c *Cell) convert(l *Limit, now int64) {
 	}
 }
 
+// switchAlgorithm starts l from the old headroom. A larger window must count
+// calls that were never made to do that, and they last no longer than the old
+// span: otherwise 100 a second changed to a million a day would stop all calls for a day.
+func (c *Cell) switchAlgorithm(l *Limit, now int64) {
+	old, headroom := c.limit, c.headroom(now)
+	used := c.warmSize() - headroom
+	c.Restart(l, now, headroom)
+	if l.span <= old.span || c.used <= used {
+		return
+	}
+	if l.spec.Algorithm == FixedWindow {
+		c.used = used // it has one count, which cannot expire in parts
+		return
+	}
+	c.extend().older.push(run{last: now + old.span - l.span, calls: c.used - used})
+	c.level = float64(used)
+}
+
 // Restart puts c under l with only headroom left, as if the rest of l's size
 // had been used at now. Holds, pins and warm-up stay.
 func (c *Cell) Restart(l *Limit, now, headroom int64) {
-	headroom = max(0, min(headroom, l.size))
-	used := l.size - headroom
 	c.limit, c.at, c.level, c.used = l, max(now, c.at), 0, 0
 	if c.extra != nil {
-		c.extra.older.count, c.extra.pace = 0, pace{}
+		c.extra.older.count, c.extra.pace, c.extra.frozen = 0, pace{}, nil
 	}
+	headroom = max(0, min(headroom, c.warmSize()))
+	used := c.warmSize() - headroom
 	switch l.spec.Algorithm {
 	case SlidingWindow:
 		c.level, c.used = float64(used), used
@@ -72,10 +108,10 @@ func (c *Cell) Restart(l *Limit, now, headroom int64) {
 
 // reset makes c a fresh cell under l. Holds and pins stay.
 func (c *Cell) reset(l *Limit, now int64) {
-	c.Restart(l, now, l.size)
 	if c.extra != nil {
 		c.extra.warmth = warmth{}
 	}
+	c.Restart(l, now, l.size)
 }
 
 // maxReplayed bounds the missed edits that a key goes through one by one.

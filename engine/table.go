@@ -62,8 +62,10 @@ func (t *Table) add(s *Shard, id uint64, q *Quota, l *Limit, now int64) *Cell {
 	if s.overflow != nil {
 		shared = s.overflow[slot]
 	}
+	// A key with a raised limit must not pay for a flood of ordinary ones.
+	inherits := shared != nil && (l.size <= q.base.size || shared.limit.override)
 	// Holds and waiters cannot move to another cell, so their key stays where they are.
-	if shared != nil && shared.busy() || !t.reserve(s, q, l, now) {
+	if inherits && shared.busy() || !t.reserve(s, q, l, now) {
 		s.overflowed++
 		if shared == nil {
 			if s.overflow == nil {
@@ -76,7 +78,7 @@ func (t *Table) add(s *Shard, id uint64, q *Quota, l *Limit, now int64) *Cell {
 		return shared
 	}
 	c := s.newCell()
-	if shared != nil && !shared.droppable(q, now) {
+	if inherits && !shared.droppable(q, now) {
 		c.copyUsage(shared)
 	} else {
 		c.reset(l, now)

@@ -1,11 +1,6 @@
 package registry
 
-import (
-	"context"
-	"time"
-
-	"github.com/hotlimit/hotlimit/rules"
-)
+import "context"
 
 // verb is how long a call is willing to queue, and whether it takes a slot.
 type verb uint8
@@ -24,11 +19,10 @@ func (r *Registry) Allow(resource string, attrs ...Attr) bool {
 		return false
 	}
 	var quick outcome
-	switch route := p.exact[resource]; {
+	switch route, unlimited := p.shortcut(resource); {
+	case unlimited:
+		return true
 	case route == nil:
-		if p.ignores(resource) {
-			return true
-		}
 	case route.solo != nil:
 		if due := r.standingRefusal(route); due != 0 {
 			route.solo.meter.refused.Add(1)
@@ -84,12 +78,10 @@ func (r *Registry) admit(ctx context.Context, v verb, resource string, attrs []A
 	if cost < 1 {
 		return Permit{}, &Refusal{Reason: InvalidCost}
 	}
-	switch route := p.exact[resource]; {
-	case route == nil:
-		if p.ignores(resource) {
-			return Permit{}, nil
-		}
-	case route.solo != nil:
+	switch route, unlimited := p.shortcut(resource); {
+	case unlimited:
+		return Permit{}, nil
+	case route != nil && route.solo != nil:
 		switch quick, permit, due := r.takeSolo(p, route, v, cost); quick {
 		case admitted:
 			return permit, nil
@@ -102,48 +94,4 @@ func (r *Registry) admit(ctx context.Context, v verb, resource string, attrs []A
 	permit, err := a.permit, a.err(ctx)
 	a.recycle()
 	return permit, err
-}
-
-// A Decision is the answer to a [Call], with the state of the quota that
-// mattered most: the one that refused, or else the one with the least left.
-type Decision struct {
-	Permit Permit
-	Reason Reason      // zero if the call is admitted
-	Rule   *rules.Rule // read-only; nil if no enforced rule applies
-
-	Limit      int64         // the quota's size
-	Window     time.Duration // the time in which Limit is earned; zero for a concurrency rule
-	Remaining  int64
-	Reset      time.Duration // until Remaining rises; zero if that is not known
-	RetryAfter time.Duration // until a refused call can pass; zero if that is not known
-}
-
-// Admitted reports whether the call may go.
-func (d *Decision) Admitted() bool { return d.Reason == 0 }
-
-// Err returns nil if the call is admitted, or else a [*Refusal].
-func (d *Decision) Err() error {
-	if d.Admitted() {
-		return nil
-	}
-	refusal := &Refusal{Rule: d.Rule, Reason: d.Reason}
-	if d.RetryAfter > 0 {
-		refusal.RetryAt = time.Now().Add(d.RetryAfter)
-	}
-	return refusal
-}
-
-// Decide is Acquire for middleware: it fetches only the keys that rules ask for,
-// and says what remains. Release the decision's permit when the call ends.
-func (r *Registry) Decide(ctx context.Context, call Call) Decision {
-	if call.Cost < 0 {
-		return Decision{Reason: InvalidCost}
-	}
-	a := r.attempt(acquire, min(max(1, int64(call.Cost)), maxCost))
-	a.call, a.reports = call, true
-	a.run(ctx)
-	decision := a.report
-	decision.Permit, decision.Reason = a.permit, a.reason
-	a.recycle()
-	return decision
 }

@@ -150,8 +150,16 @@ func (a *attempt) resolve(p *policy) {
 			a.claims = append(a.claims, claim{rule: rule, limit: rule.quota.Base(), observed: true})
 		}
 	}
-	if a.queue != nil {
-		a.gates = append(a.gates, a.queue.meter.gate)
+	a.orderGates()
+}
+
+// orderGates adds the gates where the call has a place, and sorts them all for locking.
+func (a *attempt) orderGates() {
+	if q := a.keyPlace.queue; q != nil {
+		a.gates = append(a.gates, q.gate)
+	}
+	if q := a.otherPlace.queue; q != nil {
+		a.gates = append(a.gates, q.gate)
 	}
 	if len(a.gates) > 1 {
 		slices.SortFunc(a.gates, func(x, y *gate) int { return cmp.Compare(x.order, y.order) })

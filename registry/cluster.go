@@ -79,7 +79,7 @@ func (a *attempt) sharedDue(c *claim, q *queue, behind bool, now int64) int64 {
 	}
 	due := max(now+1, q.due)
 	if spec := c.limit.Spec(); c.rule.paces() && spec.Count > 0 && due < engine.OnRelease {
-		due += int64(min(float64(q.cost)*float64(spec.Interval)/spec.Count, 1<<60))
+		due += int64(min(float64(q.costBefore(a))*float64(spec.Interval)/spec.Count, 1<<60))
 	}
 	return due
 }
@@ -97,7 +97,7 @@ func (a *attempt) askStore(ctx context.Context, before int64) (fits bool, now in
 		if c.shared != 0 {
 			asked := &a.shared[c.shared-1]
 			asked.Waited = 0
-			if a.queue != nil && a.queue.cell == c.cell {
+			if a.waitsFor(c) {
 				asked.Waited = time.Duration(before - a.queued)
 			}
 		}
@@ -117,7 +117,7 @@ func (a *attempt) askStore(ctx context.Context, before int64) (fits bool, now in
 			if c.shard != nil {
 				c.cell.Unpin()
 			}
-		case c.shared != 0 && before >= c.rule.localUntil, a.queue != nil && a.queue.cell == c.cell:
+		case c.shared != 0 && before >= c.rule.localUntil, a.waitsFor(c):
 			c.cell.Hold(-a.cost) // this hold kept nobody waiting
 		default:
 			g.unhold(c.cell, a.cost)

@@ -53,7 +53,6 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 		r.share(rule, set, i)
 	}
 	p.regexes = newRegexes(old.regexes, regexRoutes)
-	p.wide = p.all != nil || p.regexes != nil
 	p.findSolos()
 	return p
 }
@@ -152,36 +151,4 @@ func specOf(r *rules.Rule) engine.Spec {
 		spec.Algorithm = engine.LeakyBucket
 	}
 	return spec
-}
-
-// findSolos marks the routes whose calls can take a short path.
-func (p *policy) findSolos() {
-	if p.wide {
-		return
-	}
-	var found []match
-	for name, route := range p.exact {
-		if len(route.general) != 1 || route.selected != nil || route.observers != nil || route.sibling != nil || route.method != "" {
-			continue
-		}
-		only := route.general[0]
-		if only.Shadow || only.shared != nil || only.related() {
-			continue
-		}
-		if resource.IsPath(name) {
-			// Code that passes a path with "%" or "?" in it means another path.
-			if _, plain := resource.Split(name); plain != name {
-				continue
-			}
-			if found = p.templates.match(found[:0], name, &Call{}); len(found) > 0 {
-				continue
-			}
-		}
-		switch {
-		case only.Key == "":
-			route.solo = only
-		case only.Grade == rules.Rate:
-			route.soloKeyed = only
-		}
-	}
 }

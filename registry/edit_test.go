@@ -56,6 +56,53 @@ func TestAnEditMintsNoQuota(t *testing.T) {
 	})
 }
 
+func TestUndoingAnEditMintsNoQuota(t *testing.T) {
+	for _, key := range []string{"", `,"key":"user"`} {
+		for _, algorithm := range rateAlgorithms[:3] {
+			hourly := fmt.Sprintf(`{"resource":"a","count":100,"intervalSec":3600,"algorithm":%q%s}`, algorithm, key)
+			onFakeClock(t, "a kill switch on "+algorithm+key, hourly, func(r *rig) {
+				r.admits(60, 60, "a", user("A"))
+				r.edit(`{"resource":"a","count":0` + key + `}`)
+				r.admits(0, 5, "a", user("A"))
+				time.Sleep(10 * time.Second)
+				r.edit(hourly)
+				r.admits(40, 200, "a", user("A"))
+			})
+		}
+		bucket := func(capacity int) string {
+			return fmt.Sprintf(`{"resource":"a","count":10,"algorithm":"token-bucket","capacity":%d%s}`, capacity, key)
+		}
+		onFakeClock(t, "a cut of capacity"+key, bucket(1000), func(r *rig) {
+			r.admits(1000, 1000, "a", user("A"))
+			r.edit(bucket(10))
+			time.Sleep(10 * time.Second)
+			r.edit(bucket(1000))
+			r.admits(10, 1000, "a", user("A"))
+		})
+	}
+}
+
+func TestANewAlgorithmCausesNoBlackout(t *testing.T) {
+	const bucket = `{"resource":"a","count":100,"algorithm":"token-bucket"}`
+	onFakeClock(t, "a daily sliding window", bucket, func(r *rig) {
+		r.admits(30, 30, "a")
+		r.edit(`{"resource":"a","count":1000,"intervalSec":86400}`)
+		r.admits(70, 2000, "a")
+		time.Sleep(time.Second)
+		r.admits(900, 2000, "a")
+	})
+	onFakeClock(t, "a daily fixed window", bucket, func(r *rig) {
+		r.admits(30, 30, "a")
+		r.edit(`{"resource":"a","count":1000,"intervalSec":86400,"algorithm":"fixed-window"}`)
+		r.admits(970, 2000, "a")
+	})
+	onFakeClock(t, "under warm-up", `{"resource":"a","count":100,"controlBehavior":1}`, func(r *rig) {
+		r.admits(3, 3, "a")
+		r.edit(`{"resource":"a","count":100,"controlBehavior":1,"algorithm":"fixed-window"}`)
+		r.admits(30, 200, "a")
+	})
+}
+
 func TestAnEditTakesEffectAtOnce(t *testing.T) {
 	for _, algorithm := range rateAlgorithms[:3] {
 		rule := func(count int) string {

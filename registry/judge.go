@@ -32,21 +32,21 @@ func (a *attempt) judge(ctx context.Context) {
 	if fits && len(a.shared) > 0 {
 		fits, now = a.askStore(ctx, now)
 	}
-	left := a.queue
-	if left != nil && previous != a.policy {
-		// The edit may have freed those behind too. They look in turn, which keeps their order.
-		a.behind.signal()
+	keyQueue, otherQueue := a.keyPlace.queue, a.otherPlace.queue
+	if previous != a.policy {
+		a.passOnEdit()
 	}
 	if fits {
 		a.charge(now)
 	} else {
 		a.queueOrRefuse(ctx, now)
 	}
-	if a.outcome != undecided {
-		a.leaveQueue()
+	if a.outcome != undecided && a.queue != nil {
+		a.leaveQueues()
 	}
 	a.unlockShards()
-	left.dropIfEmpty()
+	keyQueue.dropIfEmpty()
+	otherQueue.dropIfEmpty()
 	a.unlockGates()
 }
 
@@ -72,7 +72,7 @@ func (a *attempt) check(now int64) (fits bool) {
 // dueOf returns when the call's turn comes under one rule.
 func (a *attempt) dueOf(c *claim, now int64) int64 {
 	q := c.rule.meter.gate.queueOf(c.cell)
-	behind := q != nil && c.enforced() && q.head != a && (a.arrival == 0 || q.head.arrival < a.arrival)
+	behind := q.hasBefore(a) && c.enforced()
 	switch {
 	case c.observed:
 		return now
@@ -87,10 +87,10 @@ func (a *attempt) dueOf(c *claim, now int64) int64 {
 	case !c.charges():
 		return c.cell.Due(now, 0, a.cost)
 	case c.rule.paces():
-		return max(now+1, c.cell.Due(now, q.cost, a.cost))
+		return max(now+1, c.cell.Due(now, q.costBefore(a), a.cost))
 	default:
 		// With room for all who wait and this call too, nobody is overtaken.
-		return c.cell.Due(now, q.cost, a.cost)
+		return c.cell.Due(now, q.costBefore(a), a.cost)
 	}
 }
 
@@ -114,7 +114,7 @@ func (a *attempt) charge(now int64) {
 		}
 		if counts {
 			since := now
-			if a.queue != nil && a.queue.cell == c.cell {
+			if a.waitsFor(c) {
 				since = a.queued
 			}
 			c.cell.ChargeWaiter(now, since, a.cost)
@@ -167,40 +167,5 @@ func (a *attempt) refuse(c *claim, reason Reason, now int64) {
 			// What is left belongs to those who wait.
 			a.report.Remaining, a.report.Reset = 0, a.report.RetryAfter
 		}
-	}
-}
-
-// reportTightest reports the enforced quota with the least left, and a rate before a concurrency.
-func (a *attempt) reportTightest(now int64) {
-	var next Decision
-	for i := range a.claims {
-		c, best := &a.claims[i], &a.report
-		switch {
-		case !c.enforced():
-		case best.Rule == nil:
-			a.describe(best, c, now)
-		case c.rule.Grade >= best.Rule.Grade:
-			if a.describe(&next, c, now); c.rule.Grade > best.Rule.Grade || next.Remaining < best.Remaining {
-				*best = next
-			}
-		}
-	}
-}
-
-func (a *attempt) describe(d *Decision, c *claim, now int64) {
-	d.Rule, d.Limit, d.Window = c.rule.Rule, c.limit.Size(), c.limit.Window()
-	if c.shared != 0 {
-		if answer := &a.shared[c.shared-1]; answer.Size > 0 {
-			d.Limit, d.Remaining, d.Reset = answer.Size, answer.Remaining, answer.Grows
-			return
-		}
-	}
-	if c.rule.Grade == rules.Concurrency {
-		c.cell.Follow(c.limit) // a gate's concurrency rules share one cell
-	}
-	remaining, grows := c.cell.Remaining(now)
-	d.Remaining, d.Reset = remaining, 0
-	if grows < engine.OnRelease {
-		d.Reset = time.Duration(grows - now)
 	}
 }

@@ -56,10 +56,7 @@ func TestKeys(t *testing.T) {
 		if s := r.Status().Rules[0]; s.Keys != 1000 || s.Overflowed != 9001 {
 			r.t.Errorf("status is %+v", s)
 		}
-		// It may start with the 5 calls of the overflow cell that it would have shared.
-		if got := r.count(99, "a", user("vip")); got < 45 || got > 50 {
-			r.t.Errorf("an overridden key got %d calls of its 50", got)
-		}
+		r.admits(50, 99, "a", user("vip"))
 	})
 	onFakeClock(t, "slots are exact in a full table", `{"resource":"a","count":1,"grade":0,"key":"user","maxKeys":1}`, func(r *rig) {
 		first, second := r.hold("a", user("A")), r.hold("a", user("B"))

@@ -10,6 +10,9 @@ import (
 // A rule for GET covers HEAD.
 const methodGet, methodHead = "GET", "HEAD"
 
+// anyMethod, which no request can have, stands for all methods at once.
+const anyMethod = "any method"
+
 // A match is a route that a call meets.
 type match struct {
 	route  *route
@@ -32,12 +35,6 @@ func (p *policy) index(pattern resource.Pattern, rt *route) {
 	}
 }
 
-// ignores reports, quickly, that a name which is not in p.exact meets no rule.
-// It may say false of a name that meets none.
-func (p *policy) ignores(called string) bool {
-	return !p.wide && (p.templates == nil || !resource.IsPath(called)) && resource.IsPlain(called)
-}
-
 // match appends the routes that a call meets. Its name is in canonical form.
 func (r *Registry) match(found []match, p *policy, call *Call) []match {
 	found = p.exact[call.Resource].appendFor(found, call)
@@ -54,7 +51,7 @@ func (r *Registry) match(found []match, p *policy, call *Call) []match {
 // appendFor appends those of rt and its siblings that apply to the call.
 func (rt *route) appendFor(found []match, call *Call) []match {
 	for ; rt != nil; rt = rt.sibling {
-		covers := rt.method == "" || rt.method == call.Method || rt.method == methodGet && call.Method == methodHead
+		covers := rt.method == "" || rt.method == call.Method || call.Method == anyMethod || rt.method == methodGet && call.Method == methodHead
 		if covers && (!call.Probe || !rt.everything) {
 			found = append(found, match{route: rt})
 		}

@@ -58,6 +58,15 @@ func TestQuotasOfPatterns(t *testing.T) {
 	})
 }
 
+func TestACallMeetsEveryRuleForItsMethod(t *testing.T) {
+	r := newRig(t, `[{"resource":"/u/me","count":9},{"resource":"PUT:/u/{id}","count":0}]`)
+	for method, want := range map[string]bool{"GET": true, "PUT": false} {
+		if d := r.Decide(t.Context(), registry.Call{Method: method, Resource: "/u/me"}); d.Admitted() != want {
+			t.Errorf("%s: admitted is %v", method, d.Admitted())
+		}
+	}
+}
+
 func TestHealthChecksPassAnEmergencyRule(t *testing.T) {
 	r := newRig(t, `[{"resource":"*","count":0},{"resource":"GET:/**","count":0},{"resource":"/readyz","count":0}]`)
 	for call, want := range map[registry.Call]bool{

@@ -123,7 +123,7 @@ func (m *model) edit(random *rand.Rand) {
 	rule := m.rules[random.IntN(len(m.rules))]
 	count, seconds, algorithm := 3+random.IntN(8), 1+random.IntN(3), rule.algorithm
 	if algorithm != "concurrency" && !rule.perUser && random.IntN(3) == 0 {
-		algorithm = rateAlgorithms[random.IntN(3)]
+		algorithm, seconds = rateAlgorithms[random.IntN(3)], min(seconds, rule.seconds)
 	}
 	for name, u := range rule.users {
 		if algorithm != rule.algorithm {

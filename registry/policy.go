@@ -15,7 +15,6 @@ type policy struct {
 	templates *node
 	regexes   *regexes
 	all       *route
-	wide      bool // a rule on "*" or a regex can match any name
 
 	set     *rules.Set
 	edition uint64
@@ -35,8 +34,8 @@ type target struct {
 
 // A route is the rules of one target in one policy.
 type route struct {
-	// When a call by the route's exact name meets one plain local rule and nothing
-	// else, that rule is in one of these, and the call can take a short path.
+	// If a call that policy.shortcut leads here meets one plain local rule and
+	// nothing else, that rule is in one of these, and the call can take a short path.
 	solo, soloKeyed *rule
 	refuseUntil     atomic.Int64 // solo refuses every call before this time; zero if not known
 

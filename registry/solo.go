@@ -1,7 +1,10 @@
 package registry
 
 import (
+	"cmp"
+
 	"github.com/hotlimit/hotlimit/engine"
+	"github.com/hotlimit/hotlimit/internal/resource"
 	"github.com/hotlimit/hotlimit/rules"
 )
 
@@ -15,6 +18,57 @@ const (
 	admitted
 	refused
 )
+
+// findSolos marks the routes whose calls can take a short path.
+func (p *policy) findSolos() {
+	if p.regexes != nil {
+		return
+	}
+	if p.all != nil {
+		p.all.markSolo()
+		return
+	}
+	var found []match
+	for name, route := range p.exact {
+		// To code, a name with "%" or "?" in it means another name.
+		if !resource.IsPlain(name) {
+			if _, plain := resource.Split(name); plain != name {
+				continue
+			}
+		}
+		if found = found[:0]; resource.IsPath(name) {
+			found = p.templates.match(found, name, &Call{Method: anyMethod})
+		}
+		if len(found) == 0 {
+			route.markSolo()
+		}
+	}
+}
+
+func (rt *route) markSolo() {
+	if len(rt.general) != 1 || rt.selected != nil || rt.observers != nil || rt.sibling != nil || rt.method != "" {
+		return
+	}
+	switch only := rt.general[0]; {
+	case only.Shadow || only.shared != nil || only.related():
+	case only.Key == "":
+		rt.solo = only
+	case only.Grade == rules.Rate:
+		rt.soloKeyed = only
+	}
+}
+
+// shortcut returns the route of a name where one lookup can tell, or reports
+// that the name meets no rule.
+func (p *policy) shortcut(name string) (rt *route, unlimited bool) {
+	if rt = p.exact[name]; rt != nil {
+		return rt, false
+	}
+	if p.regexes != nil || p.templates != nil && resource.IsPath(name) || !resource.IsPlain(name) {
+		return nil, false
+	}
+	return p.all, p.all == nil
+}
 
 // standingRefusal returns the time until which the route is known to refuse, or zero.
 func (r *Registry) standingRefusal(rt *route) int64 {
@@ -105,4 +159,48 @@ func (r *Registry) takeSoloKeyed(p *policy, only *rule, cost int64, attrs []Attr
 	shard.Unlock()
 	r.sweeper.schedule()
 	return result
+}
+
+// decideSolo is Decide for a call that its one rate rule admits. It leaves any other call undecided.
+func (r *Registry) decideSolo(p *policy, rt *route, call *Call, cost int64, d *Decision) (decided bool) {
+	only := cmp.Or(rt.solo, rt.soloKeyed)
+	if only == nil || only.Grade != rules.Rate || call.Probe || call.RawPath != "" {
+		return false
+	}
+	g, cell, limit := rt.gate, only.meter.cell, only.quota.Base()
+	var id uint64
+	if cell == nil {
+		var value string
+		if call.Keys != nil {
+			value = call.Keys.Key(only.Key)
+		}
+		if value == "" {
+			return false
+		}
+		id, limit = r.keyQuota(only, value)
+		defer r.sweeper.schedule()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if cell == nil {
+		shard := only.meter.keyTable().Shard(id)
+		shard.Lock()
+		defer shard.Unlock()
+	}
+	if len(g.queues) > 0 || r.policy.Load() != p {
+		return false
+	}
+	now := r.settle(g)
+	if cell == nil {
+		cell = only.meter.keyTable().Cell(id, only.quota, limit, now)
+	} else {
+		cell.Follow(limit)
+	}
+	if cell.Take(now, cost) > now {
+		return false
+	}
+	only.meter.admitted++
+	d.Permit = g.issue(cost)
+	d.describe(only, limit, cell, now)
+	return true
 }

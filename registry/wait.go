@@ -17,34 +17,40 @@ const (
 
 // waiter is the part of an attempt that queues. A waiter is charged when it
 // goes, not when it arrives: it wakes, and is judged again by the rules in force.
+//
+// It waits in the queue of one rule that holds it back. It also keeps a place in
+// its own key's queue, so that the key's later calls neither overtake it nor
+// crowd a queue that other keys share.
 type waiter struct {
-	arrival uint64 // its place among all waiters; zero until it first queues
+	arrival uint64 // its rank among all waiters; zero until it first queues
 	arrived int64
 	wakeAt  int64 // engine.OnRelease if only a signal can wake it
 
-	// Guarded by the lock of the queue's gate.
-	queue         *queue
-	queued        int64  // when it joined this queue
-	counted       *meter // the rule that it waits for
-	ahead, behind *attempt
+	// Guarded by the locks of the queues' gates.
+	keyPlace, otherPlace place
+	queue                *queue // the one of the two that it waits in
+	queued               int64  // since when
+	counted              *meter // the rule that it waits for
 
 	signals chan struct{}
 	timer   *time.Timer
 }
 
-// signal wakes the waiter, if there is one.
 func (a *attempt) signal() {
-	if a == nil {
-		return
-	}
 	select {
 	case a.signals <- struct{}{}:
 	default:
 	}
 }
 
+// passOnEdit has those behind look at the new rules too. They do so in turn, which keeps their order.
+func (a *attempt) passOnEdit() {
+	a.keyPlace.behind.signal()
+	a.otherPlace.behind.signal()
+}
+
 // queueOrRefuse settles a call that some rule holds back. It is refused in the
-// name of the rule that holds it longest, or queues for that rule.
+// name of the rule that holds it longest, or queues.
 func (a *attempt) queueOrRefuse(ctx context.Context, now int64) {
 	var blocker, refuser, current *claim
 	var reason Reason
@@ -58,7 +64,7 @@ func (a *attempt) queueOrRefuse(ctx context.Context, now int64) {
 			if refuser == nil || c.outlasts(refuser) {
 				refuser, reason = c, why
 			}
-		case a.queue != nil && a.queue.cell == c.cell:
+		case a.waitsFor(c):
 			current = c
 		case blocker == nil || c.outlasts(blocker):
 			blocker = c
@@ -70,21 +76,81 @@ func (a *attempt) queueOrRefuse(ctx context.Context, now int64) {
 		a.refuse(refuser, reason, now)
 		return
 	}
-	blocker = cmp.Or(current, blocker)
-	if a.signals == nil {
-		a.signals = make(chan struct{}, 1)
+	key := a.keyClaim()
+	if key != nil && key.due > now && key.rule.queues(a.verb) {
+		current = key
 	}
-	a.joinQueue(blocker, now)
-	a.refuser, a.wakeAt = blocker.rule, engine.OnRelease
-	switch {
-	case a.queue.head == a:
-		a.wakeAt, a.queue.due = blocker.due, blocker.due
-	case a.verb == acquire:
-		a.wakeAt = a.arrived + int64(blocker.rule.MaxQueueing) + queueingGrace
-	}
+	a.enqueue(cmp.Or(current, blocker), key, now)
 	if a.registry.policy.Load() != a.policy {
 		a.signal() // the edit came while the store was being asked
 	}
+}
+
+func (a *attempt) waitsFor(c *claim) bool { return a.queue != nil && a.queue.cell == c.cell }
+
+// keyClaim returns the call's smallest local per-key quota, or nil.
+func (a *attempt) keyClaim() (smallest *claim) {
+	for i := range a.claims {
+		c := &a.claims[i]
+		if c.shard != nil && c.enforced() && c.shared == 0 && (smallest == nil || c.limit.Size() < smallest.limit.Size()) {
+			smallest = c
+		}
+	}
+	return smallest
+}
+
+// enqueue has the call wait for blocker, with a place for its key, which may be nil or the same.
+func (a *attempt) enqueue(blocker, key *claim, now int64) {
+	if a.signals == nil {
+		a.signals = make(chan struct{}, 1)
+	}
+	if a.arrival == 0 {
+		a.arrival, a.arrived = a.registry.arrivals.Add(1), now
+	}
+	if !a.waitsFor(blocker) {
+		a.queued = now
+	}
+	turn, other := &a.otherPlace, blocker
+	if blocker == key {
+		turn, other = &a.keyPlace, nil
+	}
+	a.keyPlace.moveTo(a, key)
+	a.otherPlace.moveTo(a, other)
+	a.queue, a.refuser = turn.queue, blocker.rule
+	a.countAs(blocker.rule.meter)
+
+	switch a.wakeAt = engine.OnRelease; {
+	case a.queue.head == turn:
+		a.wakeAt, a.queue.due = blocker.due, blocker.due
+	case a.verb == acquire:
+		a.wakeAt = a.latest(blocker, now) + queueingGrace
+	}
+}
+
+// moveTo puts p in the queue of a claim's cell, or for nil in none.
+func (p *place) moveTo(a *attempt, c *claim) {
+	if c != nil && p.queue != nil && p.queue.cell == c.cell {
+		return
+	}
+	if p.leave(); c != nil {
+		p.join(a, c)
+	}
+}
+
+func (a *attempt) countAs(m *meter) {
+	if a.counted != nil {
+		a.counted.waiters--
+	}
+	if a.counted = m; m != nil {
+		m.waiters++
+	}
+}
+
+func (a *attempt) leaveQueues() {
+	a.keyPlace.leave()
+	a.otherPlace.leave()
+	a.queue = nil
+	a.countAs(nil)
 }
 
 // outlasts reports whether c holds the call back longer than other, as far as is known.
@@ -105,21 +171,36 @@ func (a *attempt) cannotQueue(ctx context.Context, c *claim, now int64) Reason {
 	}
 	timed := c.due != engine.OnRelease
 	if a.verb == acquire {
-		latest := now + int64(c.rule.MaxQueueing)
-		if a.arrival != 0 {
-			latest = a.arrived + int64(c.rule.MaxQueueing)
-		}
-		if timed && c.due > latest || now >= latest+queueingGrace {
+		if latest := a.latest(c, now); timed && c.due > latest || now >= latest+queueingGrace {
 			return QueueFull
 		}
 	}
-	if q := c.rule.meter.gate.queueOf(c.cell); q != nil && q != a.queue && q.callers >= c.rule.mostWaiters() {
+	q := c.rule.meter.gate.queueOf(c.cell)
+	if q != nil && a.arrival == 0 && q.callers >= c.rule.mostWaiters() {
 		return QueueFull
 	}
-	if deadline, ok := ctx.Deadline(); ok && timed && c.due > int64(deadline.Sub(a.registry.epoch)) {
+	// A queue under warm-up moves faster than its present rate suggests.
+	sure := timed && (c.rule.WarmUp == 0 || !q.hasBefore(a))
+	if deadline, ok := ctx.Deadline(); ok && sure && c.due > int64(deadline.Sub(a.registry.epoch)) {
 		return DeadlineUnmet
 	}
 	return 0
+}
+
+// latest returns the time until which Acquire waits for a pace: that rule's
+// longest wait, and in all no more than the sum of its rules'.
+func (a *attempt) latest(c *claim, now int64) int64 {
+	if a.arrival == 0 {
+		return now + int64(c.rule.MaxQueueing)
+	}
+	since, last := now, a.arrived
+	if a.waitsFor(c) {
+		since = a.queued
+	}
+	for i := range a.claims {
+		last += int64(a.claims[i].rule.MaxQueueing)
+	}
+	return min(since+int64(c.rule.MaxQueueing), last)
 }
 
 func (r *rule) mostWaiters() int64 {
@@ -163,14 +244,20 @@ func (a *attempt) alarm() <-chan time.Time {
 }
 
 func (a *attempt) stopWaiting() {
-	if q := a.queue; q != nil {
-		q.meter.gate.mu.Lock()
-		if a.registry.policy.Load() != a.policy {
-			a.behind.signal() // word of an edit must not stop here
+	if a.queue != nil {
+		a.gates = a.gates[:0]
+		a.orderGates()
+		for _, g := range a.gates {
+			g.mu.Lock()
 		}
-		a.leaveQueue()
-		q.dropIfEmpty()
-		q.meter.gate.mu.Unlock()
+		if a.registry.policy.Load() != a.policy {
+			a.passOnEdit()
+		}
+		keyQueue, otherQueue := a.keyPlace.queue, a.otherPlace.queue
+		a.leaveQueues()
+		keyQueue.dropIfEmpty()
+		otherQueue.dropIfEmpty()
+		a.unlockGates()
 	}
 	if a.timer != nil {
 		a.timer.Stop()

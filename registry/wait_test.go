@@ -3,6 +3,11 @@ package registry_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,6 +56,98 @@ func TestWaitersGoInOrder(t *testing.T) {
 		permit.Release()
 		c.goAt(2000, 2010, 2020)
 	})
+}
+
+func TestOneKeysBacklogHarmsNoOtherKey(t *testing.T) {
+	onFakeClock(t, "it does not count against a deadline", `[{"resource":"a","count":10,"intervalSec":60},{"resource":"a","count":1,"intervalSec":60,"key":"user"}]`, func(r *rig) {
+		for i := range 10 {
+			r.admits(1, 1, "a", user(strconv.Itoa(i)))
+		}
+		backlog := r.crowd().send(context.Background(), 100, r.Wait, "a", user("A"))
+		ctx, cancel := context.WithTimeout(r.t.Context(), 90*time.Second)
+		defer cancel()
+		r.crowd().send(ctx, 1, r.Wait, "a", user("B")).goAt(60000)
+		backlog.done.Wait()
+	})
+	onFakeClock(t, "each pace has its own longest wait", `[{"resource":"a","count":100,"controlBehavior":2},{"resource":"a","count":1,"controlBehavior":2,"maxQueueingTimeMs":5000,"key":"user"}]`, func(r *rig) {
+		c := r.crowd().send(r.t.Context(), 3, r.Acquire, "a", user("A"))
+		time.Sleep(995 * time.Millisecond)
+		c.send(r.t.Context(), 1, r.Acquire, "a", user("B")).goAt(0, 1005, 2005, 995)
+	})
+}
+
+func TestACallThatNeedsTwoBusyRulesDoesNotStarve(t *testing.T) {
+	onFakeClock(t, "a resource's slot and a user's", `[{"resource":"a","count":1,"grade":0},{"resource":"*","count":1,"grade":0,"key":"user"}]`, func(r *rig) {
+		ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+		var others sync.WaitGroup
+		for _, call := range [][2]string{{"a", "B"}, {"a", "C"}, {"b", "A"}, {"b", "A"}} {
+			others.Go(func() {
+				for ctx.Err() == nil {
+					if permit, err := r.Wait(ctx, call[0], user(call[1])); err == nil {
+						time.Sleep(time.Second)
+						permit.Release()
+					}
+				}
+			})
+			time.Sleep(250 * time.Millisecond)
+		}
+		if _, err := r.Wait(ctx, "a", user("A")); err != nil || time.Since(r.start) > 6*time.Second {
+			r.t.Errorf("ended at %v with error %v", time.Since(r.start), err)
+		}
+		cancel()
+		others.Wait()
+	})
+}
+
+// Whatever the mix of rules, keys, cancellations and edits, every waiter ends and nothing is left held.
+func TestRandomCrowdsAlwaysDrain(t *testing.T) {
+	shapes := []string{
+		`"resource":"a","grade":0`, `"resource":"*","grade":0,"key":"user"`, `"resource":"a","key":"user"`, `"resource":"*"`,
+		`"resource":"b","controlBehavior":2`, `"resource":"b","controlBehavior":2,"key":"team"`, `"resource":"a","key":"team","algorithm":"token-bucket"`,
+	}
+	for seed := range uint64(60) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		version := func() string {
+			var chosen []string
+			for _, shape := range shapes {
+				if random.IntN(3) > 0 {
+					chosen = append(chosen, fmt.Sprintf(`{%s,"count":%d}`, shape, 2+random.IntN(3)))
+				}
+			}
+			return "[" + strings.Join(chosen, ",") + "]"
+		}
+		onFakeClock(t, fmt.Sprint("seed ", seed), version(), func(r *rig) {
+			var callers sync.WaitGroup
+			for range 150 {
+				name, work, impatient := []string{"a", "b"}[random.IntN(2)], time.Duration(random.IntN(300))*time.Millisecond, random.IntN(4) == 0
+				attrs := []registry.Attr{user(strconv.Itoa(random.IntN(4))), registry.Key("team", strconv.Itoa(random.IntN(2))), registry.Cost(1 + random.IntN(2))}
+				callers.Go(func() {
+					// With no deadline, a waiter that is never woken deadlocks the bubble.
+					ctx, cancel := context.WithCancel(context.Background())
+					defer cancel()
+					if impatient {
+						defer time.AfterFunc(work, cancel).Stop()
+					}
+					permit, err := r.Wait(ctx, name, attrs...)
+					if err != nil && !impatient {
+						r.t.Error(err)
+					}
+					time.Sleep(work)
+					permit.Release()
+				})
+				if time.Sleep(time.Duration(random.IntN(3)) * 10 * time.Millisecond); random.IntN(20) == 0 {
+					r.edit(version())
+				}
+			}
+			callers.Wait()
+			time.Sleep(time.Minute)
+			for _, s := range r.Status().Rules {
+				if s.InFlight != 0 || s.Waiters != 0 || s.Keys != 0 {
+					r.t.Errorf("%v: left behind %+v", s.Rule, s)
+				}
+			}
+		})
+	}
 }
 
 func TestWaitersFollowTheRuleInForce(t *testing.T) {
