@@ -16,20 +16,15 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 		edition: old.edition + 1,
 		rules:   make([]rule, set.Len()),
 		exact:   make(map[string]*route, set.Len()),
-		routes:  make(map[target]*route, set.Len()),
+		routes:  make([]*route, 0, set.Len()),
+		inexact: map[target]*route{},
 	}
 	edition := engine.Edition{Number: p.edition, Since: r.now(), UnixEpoch: r.epoch.UnixNano()}
-	var regexRoutes []regexRoute
 	routeOf := func(t target) *route {
-		found := p.routes[t]
+		found := p.routeOf(t)
 		if found == nil {
-			found = &route{gate: r.gateFor(old, t), method: t.Method}
-			p.routes[t] = found
-			if t.regex {
-				regexRoutes = append(regexRoutes, regexRoute{t.Name, found})
-			} else {
-				p.index(t.Pattern, found)
-			}
+			found = &route{gate: r.gateFor(old, t, len(p.routes)), target: t}
+			p.index(found)
 		}
 		return found
 	}
@@ -52,7 +47,7 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 		}
 		r.share(rule, set, i)
 	}
-	p.regexes = newRegexes(old.regexes, regexRoutes)
+	p.regexes = newRegexes(old.regexes, p.inexact)
 	p.findSolos()
 	return p
 }
@@ -65,8 +60,12 @@ func targetOf(written string, regex bool) target {
 	return target{Pattern: pattern}
 }
 
-func (r *Registry) gateFor(old *policy, t target) *gate {
-	if route := old.routes[t]; route != nil {
+// gateFor returns the gate that t had in old, where it is likely to be at the same position, or a new one.
+func (r *Registry) gateFor(old *policy, t target, position int) *gate {
+	if position < len(old.routes) && old.routes[position].target == t {
+		return old.routes[position].gate
+	}
+	if route := old.routeOf(t); route != nil {
 		return route.gate
 	}
 	r.lastGate++

@@ -46,6 +46,14 @@ func TestAnEditMintsNoQuota(t *testing.T) {
 		}
 		r.admits(0, 5, "a", user("A"))
 	})
+	onFakeClock(t, "a sibling comes and goes", `{"resource":"a","count":100,"intervalSec":60}`, func(r *rig) {
+		r.admits(100, 100, "a")
+		r.edit(`[{"resource":"a","count":100,"intervalSec":60},{"resource":"a","count":60,"intervalSec":60,"algorithm":"token-bucket","capacity":1000}]`)
+		time.Sleep(30 * time.Second)
+		r.admits(0, 100, "a")
+		r.edit(`{"resource":"a","count":100,"intervalSec":60}`)
+		r.admits(0, 100, "a")
+	})
 	onFakeClock(t, "warm-up", `{"resource":"a","count":100,"controlBehavior":1}`, func(r *rig) {
 		for range 12 {
 			r.count(200, "a")

@@ -19,13 +19,18 @@ type match struct {
 	method string // for a regex: the method that was part of the name it matched, if any
 }
 
-// index makes a route that is not a regex findable.
-func (p *policy) index(pattern resource.Pattern, rt *route) {
+// index makes a route findable. Regex routes are laid out together, afterwards.
+func (p *policy) index(rt *route) {
+	pattern := rt.target
+	p.routes = append(p.routes, rt)
+	if pattern.isExact() {
+		p.exact[pattern.Name], rt.sibling = rt, p.exact[pattern.Name]
+		return
+	}
+	p.inexact[pattern] = rt
 	switch pattern.Kind {
 	case resource.All:
 		p.all, rt.everything = rt, true
-	case resource.Exact:
-		p.exact[pattern.Name], rt.sibling = rt, p.exact[pattern.Name]
 	case resource.Template:
 		if p.templates == nil {
 			p.templates = new(node)
@@ -51,7 +56,8 @@ func (r *Registry) match(found []match, p *policy, call *Call) []match {
 // appendFor appends those of rt and its siblings that apply to the call.
 func (rt *route) appendFor(found []match, call *Call) []match {
 	for ; rt != nil; rt = rt.sibling {
-		covers := rt.method == "" || rt.method == call.Method || call.Method == anyMethod || rt.method == methodGet && call.Method == methodHead
+		method := rt.target.Method
+		covers := method == "" || method == call.Method || call.Method == anyMethod || method == methodGet && call.Method == methodHead
 		if covers && (!call.Probe || !rt.everything) {
 			found = append(found, match{route: rt})
 		}

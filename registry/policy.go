@@ -19,9 +19,10 @@ type policy struct {
 	set     *rules.Set
 	edition uint64
 	rules   []rule // in the order of set
-	routes  map[target]*route
-	edited  []*rule // those with one cell whose limit this version changed
-	split   []*rule // those with a table
+	routes  []*route
+	inexact map[target]*route // the routes that are not in exact
+	edited  []*rule           // those with one cell whose limit this version changed
+	split   []*rule           // those with a table
 
 	clusterRules int
 }
@@ -32,6 +33,20 @@ type target struct {
 	regex bool
 }
 
+func (t target) isExact() bool { return t.Kind == resource.Exact && !t.regex }
+
+// routeOf returns the route of t, or nil.
+func (p *policy) routeOf(t target) *route {
+	if !t.isExact() {
+		return p.inexact[t]
+	}
+	rt := p.exact[t.Name]
+	for rt != nil && rt.target.Method != t.Method {
+		rt = rt.sibling
+	}
+	return rt
+}
+
 // A route is the rules of one target in one policy.
 type route struct {
 	// If a call that policy.shortcut leads here meets one plain local rule and
@@ -40,7 +55,7 @@ type route struct {
 	refuseUntil     atomic.Int64 // solo refuses every call before this time; zero if not known
 
 	gate       *gate
-	method     string
+	target     target
 	sibling    *route // the same name with another method
 	everything bool   // "*" or "/**"
 

@@ -14,14 +14,9 @@ const (
 	regexCacheWays = 4
 )
 
-type regexRoute struct {
-	source string
-	route  *route
-}
-
 // regexes is the regex routes of a policy.
 type regexes struct {
-	routes   []regexRoute // sorted by source
+	routes   []*route // sorted by source
 	compiled []*regexp.Regexp
 	// cache remembers which regexes a name matches, by the name's hash. It
 	// survives every edit that leaves the list of regexes alone.
@@ -51,11 +46,17 @@ func (s spelling) method(call *Call) string {
 	return [...]string{bare: "", withMethod: call.Method, headAsGet: methodGet}[s]
 }
 
-func newRegexes(old *regexes, routes []regexRoute) *regexes {
+func newRegexes(old *regexes, inexact map[target]*route) *regexes {
+	var routes []*route
+	for t, rt := range inexact {
+		if t.regex {
+			routes = append(routes, rt)
+		}
+	}
 	if len(routes) == 0 {
 		return nil
 	}
-	bySource := func(a, b regexRoute) int { return strings.Compare(a.source, b.source) }
+	bySource := func(a, b *route) int { return strings.Compare(a.target.Name, b.target.Name) }
 	slices.SortFunc(routes, bySource)
 	if old == nil {
 		old = new(regexes)
@@ -69,7 +70,7 @@ func newRegexes(old *regexes, routes []regexRoute) *regexes {
 			x.compiled = append(x.compiled, old.compiled[i])
 		} else {
 			// A Set holds only regexes that compile. The flag keeps a newline in a name from slipping past ".*".
-			x.compiled = append(x.compiled, regexp.MustCompile("^(?s:"+rt.source+")$"))
+			x.compiled = append(x.compiled, regexp.MustCompile("^(?s:"+rt.target.Name+")$"))
 		}
 	}
 	return x
@@ -77,7 +78,7 @@ func newRegexes(old *regexes, routes []regexRoute) *regexes {
 
 func (x *regexes) match(found []match, seed maphash.Seed, call *Call) []match {
 	for _, hit := range x.lookUp(seed, call).hits {
-		found = append(found, match{route: x.routes[hit.index].route, method: hit.as.method(call)})
+		found = append(found, match{route: x.routes[hit.index], method: hit.as.method(call)})
 	}
 	return found
 }

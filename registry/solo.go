@@ -29,7 +29,11 @@ func (p *policy) findSolos() {
 		return
 	}
 	var found []match
-	for name, route := range p.exact {
+	for _, route := range p.routes {
+		name := route.target.Name
+		if !route.target.isExact() {
+			continue
+		}
 		// To code, a name with "%" or "?" in it means another name.
 		if !resource.IsPlain(name) {
 			if _, plain := resource.Split(name); plain != name {
@@ -46,7 +50,7 @@ func (p *policy) findSolos() {
 }
 
 func (rt *route) markSolo() {
-	if len(rt.general) != 1 || rt.selected != nil || rt.observers != nil || rt.sibling != nil || rt.method != "" {
+	if len(rt.general) != 1 || rt.selected != nil || rt.observers != nil || rt.sibling != nil || rt.target.Method != "" {
 		return
 	}
 	switch only := rt.general[0]; {

@@ -17,8 +17,8 @@ func (s *Set) Identity(i int) (lineage string, tie int) {
 }
 
 // Pair returns, for each rule of next, the index of the rule of old whose state
-// it inherits, or -1. No index appears twice. A rule inherits from the one with
-// the same [Set.Identity] and interval, or else from a leftover of its lineage.
+// it inherits, or -1. No index appears twice. A rule inherits from an identical
+// one, or else from one of its lineage: with the same interval if there is one.
 func Pair(old, next *Set) []int {
 	from := make([]int, next.Len())
 	for i := range from {
@@ -41,7 +41,8 @@ type pairing struct {
 
 // pairResource pairs the two chains of one resource, which it overwrites.
 func (p *pairing) pairResource(olds, nexts []int32) {
-	olds, nexts = p.match(olds, nexts, compareIdentity)
+	olds, nexts = p.match(olds, nexts, compareEntries)
+	olds, nexts = p.match(olds, nexts, compareWindow)
 	if len(olds) == 0 || len(nexts) == 0 {
 		return
 	}
@@ -80,8 +81,8 @@ func compareLineage(a, b *entry) int {
 	)
 }
 
-func compareIdentity(a, b *entry) int {
-	return cmp.Or(compareLineage(a, b), cmp.Compare(a.Interval, b.Interval), cmp.Compare(a.tie, b.tie))
+func compareWindow(a, b *entry) int {
+	return cmp.Or(compareLineage(a, b), cmp.Compare(a.Interval, b.Interval))
 }
 
 // compareLeftovers puts the longest interval first, because it remembers the most usage.
@@ -92,7 +93,7 @@ func compareLeftovers(a, b *entry) int {
 // compareEntries is zero only for identical rules. Tie numbers follow it, and
 // they name state in Redis, so instances of different versions must agree on it.
 func compareEntries(a, b *entry) int {
-	if order := cmp.Or(compareLineage(a, b), cmp.Compare(a.Interval, b.Interval), compareBool(a.Shadow, b.Shadow),
+	if order := cmp.Or(compareWindow(a, b), compareBool(a.Shadow, b.Shadow),
 		compareBool(b.Cluster.Enabled, a.Cluster.Enabled), cmp.Compare(a.Count, b.Count)); order != 0 {
 		return order
 	}

@@ -121,7 +121,7 @@ func index(entries []entry) *Set {
 			previous.next, e.next = chain[k], endOfChain
 			if compareEntries(previous, e) == 0 {
 				e.tie, anyRepeated = repeated, true
-			} else if compareLineage(previous, e) == 0 && previous.Interval == e.Interval {
+			} else if compareWindow(previous, e) == 0 {
 				e.tie = previous.tie + 1
 			}
 		}

@@ -47,6 +47,9 @@ func (p Pattern) String() string {
 // Parse reads the resource of a rule that is not a regular expression. It
 // refuses a path that no request could match as its author meant.
 func Parse(written string) (Pattern, error) {
+	if IsPath(written) && IsPlain(written) && !hasWildcard(written) {
+		return Pattern{Name: written}, nil
+	}
 	method, name := splitMethod(strings.TrimSpace(written))
 	if name == "*" {
 		return Pattern{Kind: All, Name: name}, nil
@@ -58,7 +61,7 @@ func Parse(written string) (Pattern, error) {
 		return Pattern{}, errors.New(`paths are matched without the query; to limit by a parameter, use "key": "query:NAME"`)
 	}
 	pattern := Pattern{Method: method, Name: path.Clean(unescape(name))}
-	if !strings.ContainsAny(pattern.Name, "{:*") {
+	if !hasWildcard(pattern.Name) {
 		return pattern, nil
 	}
 	segments := strings.Split(pattern.Name, "/")
@@ -75,6 +78,8 @@ func Parse(written string) (Pattern, error) {
 	pattern.Name = strings.Join(segments, "/")
 	return pattern, nil
 }
+
+func hasWildcard(path string) bool { return strings.ContainsAny(path, "{:*") }
 
 func isParameter(segment string) bool {
 	if name, ok := strings.CutPrefix(segment, ":"); ok {
