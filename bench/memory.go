@@ -16,6 +16,7 @@ import (
 // memoryRows weigh a table of active keys.
 func memoryRows(s scale) (rows []harness.Row) {
 	count := s.of(1_000_000)
+	tenth := count / 10            // sentinel-golang is too slow to fill with them all
 	q := quota{10, 24 * time.Hour} // no key recovers, so none may be dropped
 	for _, algorithm := range bucketAndDefault() {
 		rows = append(rows, harness.Row{
@@ -27,9 +28,12 @@ func memoryRows(s scale) (rows []harness.Row) {
 				return func(key string) bool { return reg.Allow(orders, user(key)) }
 			})),
 			Peers: []harness.Contender{
-				{Name: "sentinel-golang", Setup: keptPerName(count, func(t testing.TB) limiter { return sentinelHotspot(t, q, count) })},
 				{Name: "go-limiter", Setup: keptPerName(count, func(t testing.TB) limiter { return goLimiter(t, q) })},
 			},
+			Asides: []harness.Contender{{
+				Name:  "sentinel-golang at " + harness.Thousands(tenth) + " keys",
+				Setup: keptPerName(tenth, func(t testing.TB) limiter { return sentinelHotspot(t, q, tenth) }),
+			}},
 		})
 	}
 	rows[0].Figures[0].Target = harness.Target{harness.Under(100)} // the token bucket's
