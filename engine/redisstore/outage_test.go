@@ -120,18 +120,25 @@ func TestLostReplyChargesOnce(t *testing.T) {
 			in := joinAll(t, 1, client(proxy.Addr()), rule)[0]
 			// A heartbeat must not be using the only connection: a new one would not get as far as the script.
 			together(20, func(int) int { return in.admits(5, "r", user("warm")) })
-			runs := scriptRuns(t, server)
 
-			proxy.DropReplies()
-			admitted := make(chan bool)
-			go func() { admitted <- in.Allow("r", user("A"), registry.Cost(10)) }()
-			testenv.Eventually(t, patience, "the script to run", func() bool { return scriptRuns(t, server) > runs })
-			proxy.Heal() // The connection closes, which go-redis takes as a reason to send again.
-			if !<-admitted || in.store().FallbackCalls != 1 {
-				t.Errorf("the share did not admit the call: %+v", in.store())
-			}
-			in.awaitRedis()
-			in.want(90, 100, "r", user("A"))
+			// A reply can slip through as the proxy heals, so try until one is lost.
+			attempts := 0
+			testenv.Eventually(t, patience, "a lost reply", func() bool {
+				attempts++
+				key, runs := user(fmt.Sprint(attempts)), scriptRuns(t, server)
+				proxy.DropReplies()
+				admitted := make(chan bool)
+				go func() { admitted <- in.Allow("r", key, registry.Cost(10)) }()
+				testenv.Eventually(t, patience, "the script to run", func() bool { return scriptRuns(t, server) > runs })
+				proxy.Heal() // The connection closes, which go-redis takes as a reason to send again.
+				if !<-admitted {
+					t.Fatal("the call was refused")
+				}
+				lost := in.store().FallbackCalls > 0
+				in.awaitRedis()
+				in.want(90, 100, "r", key)
+				return lost
+			})
 		})
 	}
 }
