@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +13,10 @@ import (
 	"github.com/hotlimit/hotlimit/rules"
 	"github.com/hotlimit/hotlimit/watcher"
 )
+
+// maxSplits bounds the search for the documents that fit within the limits on
+// all rules together, because each try merges every rule.
+const maxSplits = 16
 
 // A document is the last good version of one text in the store.
 type document struct {
@@ -41,7 +46,7 @@ type offer struct {
 // rules. The set is nil if the rules stay as they are.
 func (docs documents) revised(held []watcher.Document, now time.Time) (documents, *rules.Set) {
 	next := make(documents, len(held))
-	var offers []offer
+	var offers, retries []offer // retries were refused for want of room, and must not crowd out an edit
 	for _, text := range held {
 		doc := docs[text.Name]
 		doc.Name, doc.Missing = text.Name, text.Missing
@@ -54,16 +59,21 @@ func (docs documents) revised(held []watcher.Document, now time.Time) (documents
 			doc.forgetBadText()
 			doc.Version, doc.FromSnapshot = text.Version, false
 		default:
-			if set, err := doc.parse(text.Data); err != nil {
+			switch set, err := doc.parse(text.Data); {
+			case err != nil:
 				doc.refuse(text, &badText{data: text.Data, err: err}, now)
-			} else {
+			case doc.bad != nil && doc.bad.set == set:
+				retries = append(retries, offer{text, set})
+			default:
 				offers = append(offers, offer{text, set})
 			}
 		}
 		next[text.Name] = doc
 	}
 
-	set := next.accept(offers, now)
+	splits := maxSplits
+	set := next.accept(offers, &splits, now)
+	set = cmp.Or(next.accept(retries, &splits, now), set)
 	if set == nil && docs.lostRulesIn(next) {
 		set, _ = next.merged(nil) // fewer rules than before cannot pass a limit
 	}
@@ -105,18 +115,17 @@ func (d *document) take(o offer, now time.Time) {
 }
 
 // accept takes the offers that fit within the limits on all rules together,
-// and refuses the rest. It returns the rules that result, or nil if it took none.
-func (docs documents) accept(offers []offer, now time.Time) *rules.Set {
+// and refuses the rest. It returns the rules that result, or nil if it took
+// none. While splits lasts, it halves a group that does not fit.
+func (docs documents) accept(offers []offer, splits *int, now time.Time) *rules.Set {
 	if len(offers) == 0 {
 		return nil
 	}
 	set, err := docs.merged(offers)
-	if err != nil && len(offers) > 1 {
-		first := docs.accept(offers[:len(offers)/2], now)
-		if second := docs.accept(offers[len(offers)/2:], now); second != nil {
-			return second
-		}
-		return first
+	if err != nil && len(offers) > 1 && *splits > 0 {
+		*splits--
+		first := docs.accept(offers[:len(offers)/2], splits, now)
+		return cmp.Or(docs.accept(offers[len(offers)/2:], splits, now), first)
 	}
 	for _, o := range offers {
 		doc := docs[o.Name]

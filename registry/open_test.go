@@ -85,11 +85,12 @@ func (f *fed) wantLogged(times int, text string) {
 	}
 }
 
-func (f *fed) source() *registry.SourceStatus         { return f.Status().Source }
-func (f *fed) document(i int) registry.DocumentStatus { return f.source().Documents[i] }
+func (f *fed) source() *registry.SourceStatus    { return f.Status().Source }
+func (f *fed) document() registry.DocumentStatus { return f.source().Documents[0] }
 
-func (f *fed) admitted(resource string, attrs ...registry.Attr) (n int) {
-	for n < 100 && f.Allow(resource, attrs...) {
+// admitted uses up the quota of the resource "a", and returns its size.
+func (f *fed) admitted(attrs ...registry.Attr) (n int) {
+	for n < 100 && f.Allow("a", attrs...) {
 		n++
 	}
 	return n
@@ -111,17 +112,17 @@ func TestOpenFollowsEditsAndDeletion(t *testing.T) {
 		f.wantLogged(1, `until one is written" source=mem://host/rules`)
 
 		f.put("doc", hourly("a", 5))
-		if n := f.admitted("a"); n != 5 {
+		if n := f.admitted(); n != 5 {
 			t.Errorf("admitted %d of 5", n)
 		}
 		time.Sleep(time.Minute)
 		f.put("doc", hourly("a", 8))
-		if n := f.admitted("a"); n != 3 {
+		if n := f.admitted(); n != 3 {
 			t.Errorf("admitted %d more after raising 5 to 8", n)
 		}
 		f.wantLogged(1, "a: 5 → 8 per hour")
 		want := registry.DocumentStatus{Name: "doc", Version: "2", Digest: watcher.Digest([]byte(hourly("a", 8))), AppliedAt: time.Now(), Rules: 1}
-		if got := f.document(0); got != want {
+		if got := f.document(); got != want {
 			t.Errorf("status is %+v, want %+v", got, want)
 		}
 
@@ -144,7 +145,7 @@ func TestRepeatsChangeNoStateAndTheLastEditWins(t *testing.T) {
 		admitted := 0
 		for range 3 {
 			f.put("doc", hourly("a", 2))
-			admitted += f.admitted("a")
+			admitted += f.admitted()
 		}
 		if s := f.source(); admitted != 2 || s.Applied != 2 || s.Documents[0].Version != "4" || len(f.Status().Recent) != 2 {
 			t.Errorf("admitted %d, with status %+v", admitted, s)
@@ -170,11 +171,11 @@ func TestABadDocumentChangesNothingAndIsReportedOnce(t *testing.T) {
 			{`{"resource":"a","count":9,"key":"user","overrides":{"1":-3}}`, "overrides"},
 		} {
 			f.put("doc", c.text)
-			version := f.document(0).Refused.Version
+			version := f.document().Refused.Version
 			time.Sleep(time.Minute)
 			f.put("doc", c.text)
 			f.wantRules("a=5")
-			doc := f.document(0)
+			doc := f.document()
 			if r := doc.Refused; doc.Version != "1" || !r.Current || r.Version == version || !strings.Contains(r.Error, c.cause) {
 				t.Errorf("%s: version %s is in force, and refused is %+v; want the cause %q", c.text, doc.Version, r, c.cause)
 			}
@@ -185,7 +186,7 @@ func TestABadDocumentChangesNothingAndIsReportedOnce(t *testing.T) {
 		}
 
 		f.put("doc", hourly("a", 5))
-		if refused := f.document(0).Refused; refused.Current || f.Status().Recent[0].Kind != registry.EventApplied {
+		if refused := f.document().Refused; refused.Current || f.Status().Recent[0].Kind != registry.EventApplied {
 			t.Errorf("after going back to the good text, refused is %+v", refused)
 		}
 	})
@@ -199,19 +200,19 @@ func TestEditsOfAnOverrideReachAKeyInUse(t *testing.T) {
 			more      int
 		}{{`{"1":10}`, 10}, {`{"1":12}`, 2}, {`{"1":20}`, 8}, {`{}`, 0}} {
 			f.put("doc", `{"resource":"a","count":5,"intervalSec":3600,"key":"user","overrides":`+step.overrides+`}`)
-			if n := f.admitted("a", registry.Key("user", "1")); n != step.more {
+			if n := f.admitted(registry.Key("user", "1")); n != step.more {
 				t.Errorf("with overrides %s, admitted %d more, want %d", step.overrides, n, step.more)
 			}
 		}
 		time.Sleep(2 * time.Hour)
-		if n := f.admitted("a", registry.Key("user", "1")); n != 5 {
+		if n := f.admitted(registry.Key("user", "1")); n != 5 {
 			t.Errorf("admitted %d with the override gone, want 5", n)
 		}
 	})
 }
 
 func TestABadDocumentDoesNotHoldUpTheOthers(t *testing.T) {
-	withSource(t, func(t *testing.T, f *fed) {
+	withSource(t, func(_ *testing.T, f *fed) {
 		f.put("x", hourly("a", 1), "y", hourly("b", 1), "z", "{")
 		f.open()
 		f.wantRules("a=1 b=1")
@@ -237,14 +238,30 @@ func TestADocumentTooManyWaitsForRoom(t *testing.T) {
 		f.open()
 		f.put("x", onOneResource(600, 1300), "z", hourly("b", 1))
 		f.put("z", hourly("b", 2))
-		if refused := f.document(0).Refused; len(f.Status().Rules) != 601 || !strings.Contains(refused.Error, "together with") {
+		if refused := f.document().Refused; len(f.Status().Rules) != 601 || !strings.Contains(refused.Error, "together with") {
 			t.Errorf("%d rules are in force, and refused is %+v", len(f.Status().Rules), refused)
 		}
 		f.wantLogged(1, "rule document refused")
 		f.store.Delete("y")
 		synctest.Wait()
-		if len(f.Status().Rules) != 701 || f.document(0).Refused.Current {
+		if len(f.Status().Rules) != 701 || f.document().Refused.Current {
 			t.Errorf("%d rules are in force once there is room", len(f.Status().Rules))
+		}
+	})
+}
+
+func TestManyDocumentsTooManyDoNotHoldUpAnEdit(t *testing.T) {
+	withSource(t, func(t *testing.T, f *fed) {
+		f.put("z", hourly("b", 1))
+		f.open()
+		var pairs []string
+		for n := range 3000 {
+			pairs = append(pairs, fmt.Sprint("doc", n), hourly("a", n))
+		}
+		f.put(pairs...)
+		f.put("z", hourly("b", 2))
+		if s := f.Status(); len(s.Rules) != 1001 || s.Rules[1000].Rule.Count != 2 || s.Source.Refused != 2000 {
+			t.Errorf("%d rules are in force, and %d updates were refused", len(s.Rules), s.Source.Refused)
 		}
 	})
 }
@@ -321,14 +338,14 @@ func TestFallbackRulesServeUntilTheStoreCan(t *testing.T) {
 		f.put("doc", "{")
 		f.store.Set(storeDown)
 		f.open(fallback)
-		used := f.admitted("a")
+		used := f.admitted()
 		f.heal()
 		f.wantRules("a=3")
 		if !f.source().Fallback {
 			t.Error("status does not show the fallback")
 		}
 		f.put("doc", hourly("a", 5))
-		if used += f.admitted("a"); used != 5 || f.source().Fallback {
+		if used += f.admitted(); used != 5 || f.source().Fallback {
 			t.Errorf("admitted %d in all, with status %+v", used, f.source())
 		}
 

@@ -32,13 +32,13 @@ func TestASnapshotProtectsARestartWhileTheStoreIsDown(t *testing.T) {
 		began := time.Now()
 		f.open(registry.WithSnapshot(path), registry.WithFallback(parsed(t, hourly("a", 9))))
 		f.wantRules("a=2")
-		if doc := f.document(0); !doc.FromSnapshot || doc.Version != "2" || !f.source().Stale || time.Since(began) != 0 {
+		if doc := f.document(); !doc.FromSnapshot || doc.Version != "2" || !f.source().Stale || time.Since(began) != 0 {
 			t.Errorf("after %v, status is %+v", time.Since(began), f.source())
 		}
 		f.put("doc", hourly("a", 3))
 		f.heal()
 		f.wantRules("a=3")
-		if f.document(0).FromSnapshot {
+		if f.document().FromSnapshot {
 			t.Error("the store's version is marked as the snapshot's")
 		}
 		if files, _ := os.ReadDir(filepath.Dir(path)); len(files) != 1 {
@@ -52,7 +52,7 @@ func TestASnapshotProtectsARestartOnABadDocument(t *testing.T) {
 		for range 2 {
 			f.open(registry.WithSnapshot(path))
 			f.wantRules("a=2")
-			if doc := f.document(0); !doc.FromSnapshot || !doc.Refused.Current {
+			if doc := f.document(); !doc.FromSnapshot || !doc.Refused.Current {
 				t.Errorf("status is %+v", doc)
 			}
 		}
@@ -60,7 +60,7 @@ func TestASnapshotProtectsARestartOnABadDocument(t *testing.T) {
 }
 
 func TestADeletionBetweenRunsLiftsTheSnapshotsRules(t *testing.T) {
-	withSnapshot(t, func(t *testing.T, f *fed, path string) {
+	withSnapshot(t, func(_ *testing.T, f *fed, path string) {
 		f.store.Delete("doc")
 		f.open(registry.WithSnapshot(path))
 		f.wantRules("")
@@ -76,8 +76,8 @@ func TestAResetBetweenRunsHoldsTheSnapshotsRules(t *testing.T) {
 		for range 10 { // in time the revision passes the old one
 			f.open(registry.WithSnapshot(path))
 			f.wantRules("a=2")
-			if !f.document(0).Missing {
-				t.Errorf("status is %+v", f.document(0))
+			if !f.document().Missing {
+				t.Errorf("status is %+v", f.document())
 			}
 			f.store.Delete("other")
 		}
