@@ -75,6 +75,9 @@ func (p protocol) Request(ctx context.Context, payload *nacosgrpc.Payload) (*nac
 		return nil, err
 	}
 	kind := payload.GetMetadata().GetType()
+	if kind != "ServerCheckRequest" {
+		p.awaitSession(ctx)
+	}
 	p.mu.Lock()
 	p.counts[kind]++
 	answer := p.answer(kind, asked, clientAddr(ctx), payload.GetMetadata().GetHeaders()["accessToken"])
@@ -84,6 +87,20 @@ func (p protocol) Request(ctx context.Context, payload *nacosgrpc.Payload) (*nac
 		hook(kind)
 	}
 	return answer.payload(), nil
+}
+
+// awaitSession lets the caller's stream catch up with its first request. The
+// SDK allows 100 ms for that, which a busy machine can miss.
+func (d *Double) awaitSession(ctx context.Context) {
+	for ctx.Err() == nil {
+		d.mu.Lock()
+		known := d.sessions[clientAddr(ctx)] != nil
+		d.mu.Unlock()
+		if known {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // answer carries out a request. The caller holds d.mu.
