@@ -73,28 +73,42 @@ local function generalJudge(request, clock, values, lives)
     end
   end
 
+  -- Starts another algorithm from the old headroom. A larger window must count
+  -- calls that were never made to do that, and they last no longer than the old span.
+  local function switchAlgorithm(version)
+    local left, oldSpan = max(0, headroom()), span
+    local made = size - left
+    refresh(version)
+    local spent = size - min(left, size)
+    if spent == 0 then return end
+    if algorithm > BUCKET then
+      level, extra = spent == size and 1 or 0, pack(PACE, now, 0, now, spent, 0)
+    elseif algorithm == BUCKET or span <= oldSpan or spent <= made then
+      charge(spent)
+    elseif algorithm == FIXED then
+      used = made -- It has one count, which cannot expire in parts.
+    else
+      level, used, extra = made, spent, pack(RUN, now + oldSpan - span, spent - made)
+    end
+  end
+
   -- Puts the entry under a version that came into force now. A window keeps what
-  -- was used, a bucket what is available, and a pace the calls it owes. A new
-  -- algorithm starts from the smaller of the old headroom and its size.
+  -- was used, a bucket what is available, and a pace the calls it owes.
   local function convert(version)
     local idle = idleAt()
     if idle <= now then return refresh(version) end
-    local oldAlgorithm, oldSize, earned, oldExtra, left = algorithm, size, (now - at) / gap, extra, headroom()
+    if unpack(VERSION, version) ~= algorithm then return switchAlgorithm(version) end
+    local oldSize, earned = size, (now - at) / gap
+    headroom()
     use(version)
-    if algorithm ~= oldAlgorithm then
-      refresh(version)
-      local spent = size - max(0, min(left, size))
-      if spent > 0 and algorithm <= BUCKET then
-        charge(spent)
-      elseif spent > 0 then
-        level, extra = spent == size and 1 or 0, pack(PACE, now, 0, now, spent, 0)
-      end
-    elseif algorithm == FIXED then
+    if algorithm == FIXED then
       at = now
     elseif algorithm == BUCKET then
-      at, level, used = now, min(level + earned, oldSize, size), min(idle, now + span)
+      -- A bucket that a cut has made full still differs from a fresh one: a raise would refill that.
+      local tokens = min(level + earned, oldSize)
+      at, level, used = now, min(tokens, size), max(used, min(idle, now + timeFor(oldSize - tokens)))
     elseif algorithm ~= SLIDING then
-      local last, _, start, current, previous = unpack(PACE, oldExtra)
+      local last, _, start, current, previous = unpack(PACE, extra)
       at, level, extra = now, max(0, level - earned), pack(PACE, last, 0, start, current, previous)
     end
   end

@@ -203,6 +203,13 @@ func editScenarios() []scenario {
 			in.push(`{"resource":"r","count":9,"intervalSec":60}`)
 			in.want(1, 9, "r")
 		}},
+		{"a kill switch keeps usage", monthly(bucket, 5), func(_ *testing.T, in instance) {
+			in.want(3, 3, "r")
+			in.push(`{"resource":"r","count":0}`)
+			in.want(0, 3, "r")
+			in.push(monthly(bucket, 5))
+			in.want(2, 9, "r")
+		}},
 		{"an added interval starts fresh", monthly(sliding, 10), func(_ *testing.T, in instance) {
 			in.want(4, 4, "r")
 			in.push(monthly(sliding, 10) + `,{"resource":"r","count":5,"intervalSec":600}`)
