@@ -1,5 +1,6 @@
 // Command nacos serves /api/order under a limit that is kept in Nacos or
-// r-nacos. For a server with authentication, set NACOS_USERNAME and NACOS_PASSWORD.
+// r-nacos. For a server with authentication, set HOTLIMIT_NACOS_USERNAME and
+// HOTLIMIT_NACOS_PASSWORD.
 package main
 
 import (
@@ -30,8 +31,8 @@ func main() {
 		config := nacos.Config{
 			Addresses: []string{*addr},
 			DataIDs:   []string{dataID},
-			Username:  os.Getenv("NACOS_USERNAME"),
-			Password:  os.Getenv("NACOS_PASSWORD"),
+			Username:  os.Getenv("HOTLIMIT_NACOS_USERNAME"),
+			Password:  os.Getenv("HOTLIMIT_NACOS_PASSWORD"),
 		}
 		// While Nacos is down, the snapshot may still let the service start.
 		if err := publishIfAbsent(ctx, config, s.Rule(100)); err != nil && ctx.Err() == nil {
@@ -64,13 +65,13 @@ func howToEdit(addr, rule string) (string, error) {
 	at := func(port int) string { return "http://" + net.JoinHostPort(host, strconv.Itoa(port)) }
 	return fmt.Sprintf(`   In r-nacos, log in at %[3]s/rnacos/ (at first admin, admin).
    Click ConfigManagement, Config list, and Edit beside %[1]s.
-   Set "count" to 5, click Confirm Change, and again under the comparison.
+   Set "count" to 5, click Confirm Change, then Confirm.
 
-   In Nacos 2, open %[4]s/nacos/ (in Nacos 3, %[5]s).
+   In Nacos 2, open %[4]s/nacos/ instead.
    Under Configurations, click Edit beside %[1]s, set "count" to 5, and Publish.
 
    Or with only curl:
 
    curl %[4]s/nacos/v1/cs/configs -d dataId=%[1]s -d group=DEFAULT_GROUP --data-urlencode 'content=%[2]s'
-`, dataID, rule, at(port+2000), at(port), at(8080)), err
+`, dataID, rule, at(port+2000), at(port)), err
 }

@@ -142,6 +142,17 @@ func TestSeriesKeepTheirCountersAcrossEdits(t *testing.T) {
 	})
 }
 
+func TestTwoRegistriesInOneProcess(t *testing.T) {
+	metrics := prometheus.NewPedanticRegistry()
+	for _, name := range []string{"inbound", "outbound"} {
+		reg := monitortest.New(t, monitortest.Many(2))
+		prometheus.WrapRegistererWith(prometheus.Labels{"direction": name}, metrics).MustRegister(prom.NewCollector(reg))
+	}
+	if n, err := testutil.GatherAndCount(metrics); err != nil || n != 2*(1+2*6) {
+		t.Errorf("got %d series and %v, want 6 for each rule and 1 for each registry", n, err)
+	}
+}
+
 func TestSourceMetrics(t *testing.T) {
 	t.Parallel()
 	store := monitortest.StartEtcd(t)

@@ -1,7 +1,10 @@
 package prom
 
 import (
+	"slices"
+
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/hotlimit/hotlimit/monitor/internal/rulelabel"
 	"github.com/hotlimit/hotlimit/registry"
@@ -35,24 +38,44 @@ func newRuleMetrics(all *families) ruleMetrics {
 func (m *ruleMetrics) collect(out chan<- prometheus.Metric, statuses []registry.RuleStatus) {
 	out <- m.count.of(float64(len(statuses)))
 	for i, l := range rulelabel.Of(rulelabel.Rules(statuses)) {
-		s, labels := &statuses[i], []string{l.Resource, l.ID, l.Rule}
-		out <- m.admitted.of(float64(s.Admitted), labels...)
-		out <- m.refused.of(float64(s.Refused), labels...)
-		out <- m.limit.of(s.Rule.Count, labels...)
-		out <- m.inFlight.of(float64(s.InFlight), labels...)
-		out <- m.waiters.of(float64(s.Waiters), labels...)
+		s, labels := &statuses[i], slices.Clip(prometheus.MakeLabelPairs(m.limit.desc, []string{l.Resource, l.ID, l.Rule}))
+		out <- &ruleSeries{m.admitted, float64(s.Admitted), labels}
+		out <- &ruleSeries{m.refused, float64(s.Refused), labels}
+		out <- &ruleSeries{m.limit, s.Rule.Count, labels}
+		out <- &ruleSeries{m.inFlight, float64(s.InFlight), labels}
+		out <- &ruleSeries{m.waiters, float64(s.Waiters), labels}
 		if s.Rule.Grade == rules.Rate {
-			out <- m.interval.of(s.Rule.Interval.Seconds(), labels...)
+			out <- &ruleSeries{m.interval, s.Rule.Interval.Seconds(), labels}
 		}
 		if s.Rule.Shadow {
-			out <- m.shadowRefused.of(float64(s.ShadowRefused), labels...)
+			out <- &ruleSeries{m.shadowRefused, float64(s.ShadowRefused), labels}
 		}
 		if rulelabel.Split(s.Rule) {
-			out <- m.keys.of(float64(s.Keys), labels...)
-			out <- m.overflowed.of(float64(s.Overflowed), labels...)
+			out <- &ruleSeries{m.keys, float64(s.Keys), labels}
+			out <- &ruleSeries{m.overflowed, float64(s.Overflowed), labels}
 		}
 		if s.Rule.Cluster.Enabled {
-			out <- m.localOnly.of(oneIf(s.LocalOnly), labels...)
+			out <- &ruleSeries{m.localOnly, oneIf(s.LocalOnly), labels}
 		}
 	}
+}
+
+// A ruleSeries shares its labels with the rule's other series. Building them
+// for each one would be most of the cost of a large scrape.
+type ruleSeries struct {
+	family
+	value  float64
+	labels []*dto.LabelPair
+}
+
+func (s *ruleSeries) Desc() *prometheus.Desc { return s.desc }
+
+func (s *ruleSeries) Write(out *dto.Metric) error {
+	out.Label = s.labels
+	if s.kind == prometheus.CounterValue {
+		out.Counter = &dto.Counter{Value: &s.value}
+	} else {
+		out.Gauge = &dto.Gauge{Value: &s.value}
+	}
+	return nil
 }

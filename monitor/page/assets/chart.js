@@ -3,6 +3,7 @@
 const shortestChartSec = 30;
 const longestChartSec = 120;
 const longestWindowSec = 3600;
+const samplesInRate = 3;
 const chartWidth = 600;
 const chartHeight = 100;
 
@@ -13,6 +14,12 @@ class Trace {
 
   get latest() {
     return this.points.at(-1);
+  }
+
+  // rates averages over a few samples, because one is never exactly a second long.
+  rates(rule) {
+    const { from } = this.points.at(-samplesInRate) ?? this.points[0];
+    return callsBetween(from, this.latest.to, rule, this.latest.time - from.time);
   }
 
   add(time, rule) {
@@ -29,7 +36,7 @@ class Trace {
     const windowSec = rule.intervalSec > 1 ? Math.min(rule.intervalSec, longestWindowSec) : 0;
     while (this.samples.length > 2 && time - this.samples[0].time > windowSec + 0.25) this.samples.shift();
     const perSecond = callsBetween(previous, sample, rule, time - previous.time);
-    const point = { time, perSecond, ...perSecond, limit: rule.limit };
+    const point = { time, from: previous, to: sample, ...perSecond, limit: rule.limit };
     let unit = "second";
     if (rule.grade === "concurrency") {
       unit = "flight";

@@ -48,7 +48,7 @@ function titleOf(rule) {
 function figuresOf(rule, trace) {
   const figure = (name, value, tone, note) => el("div", tone, el("dt", "", name), el("dd", "", value, note && el("span", "", note)));
   const rate = (name, field, total) => {
-    const now = trace.latest ? `${rounded(trace.latest.perSecond[field])}/s` : "–";
+    const now = trace.latest ? `${rounded(trace.rates(rule)[field])}/s` : "–";
     return figure(name, now, total ? field : "", ` ${rounded(total)} in all`);
   };
   return el("dl", "figures",
