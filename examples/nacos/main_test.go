@@ -16,9 +16,10 @@ func TestPrintedCommandsOnRNacos(t *testing.T) {
 	p.Interrupt()
 }
 
-func TestKeepsTheUsersRuleOnTheDouble(t *testing.T) {
-	t.Parallel()
-	double := nacostest.StartDouble(t, nacostest.DoubleOptions{})
+func TestLogsInAndKeepsTheUsersRuleOnTheDouble(t *testing.T) {
+	t.Setenv("HOTLIMIT_NACOS_USERNAME", "ops")
+	t.Setenv("HOTLIMIT_NACOS_PASSWORD", "word")
+	double := nacostest.StartDouble(t, nacostest.DoubleOptions{Username: "ops", Password: "word"})
 	double.Put(dataID, `{"resource":"/api/order","count":9,"intervalSec":3600}`)
 	p := exampletest.Start(t, t.TempDir(), "-nacos", double.Config().Addresses[0])
 	p.Enforces(9)

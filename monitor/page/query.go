@@ -76,7 +76,7 @@ func (q query) choose(c *catalog, statuses []registry.RuleStatus) (chosen []int,
 			}
 		}
 		slices.SortFunc(ranked, func(a, b int) int { return cmp.Or(cmp.Compare(q.rank(&statuses[b]), q.rank(&statuses[a])), a-b) })
-		found = append(ranked, idle...)
+		found = slices.Concat(ranked, idle)
 	}
 	chosen = found[min(q.offset, len(found)):]
 	return chosen[:min(q.limit, len(chosen))], len(found)
