@@ -24,8 +24,7 @@ func (r *Registry) Allow(resource string, attrs ...Attr) bool {
 		return true
 	case route == nil:
 	case route.solo != nil:
-		if due := r.standingRefusal(route); due != 0 {
-			route.solo.meter.refused.Add(1)
+		if route.refuseUntil.Load() != 0 && r.stillRefuses(route) {
 			return false
 		}
 		if cost == 1 && route.lease.take() {

@@ -186,6 +186,22 @@ func TestABusyRuleCountsEveryCall(t *testing.T) {
 	}
 }
 
+func TestAFloodedRuleOpensOnTime(t *testing.T) {
+	onFakeClock(t, "after a pause in the flood", `{"resource":"a","count":1}`, func(r *rig) {
+		for range 3 {
+			r.admits(1, 1000, "a")
+			time.Sleep(time.Second)
+		}
+	})
+	onFakeClock(t, "after Close has stopped the timers", `{"resource":"a","count":1}`, func(r *rig) {
+		r.admits(1, 1000, "a")
+		r.Close()
+		r.admits(0, 1000, "a")
+		time.Sleep(time.Second)
+		r.admits(1, 1000, "a")
+	})
+}
+
 func TestApplyNeedsASetAndAnOpenRegistry(t *testing.T) {
 	r := newRig(t, `{"resource":"a","count":0}`)
 	if r.Apply(nil) == nil {

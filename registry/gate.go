@@ -14,7 +14,9 @@ type gate struct {
 	spare  *ticket
 	spares int
 	queues map[*engine.Cell]*queue
+	unused *queue // kept for the next queue, since a busy pool's comes and goes with each call
 	leased *route // the route whose lease is out
+	shut   *route // the route that is farFromDue
 	listed bool   // the gate is in the registry's list of leases
 	order  uint64
 }

@@ -11,6 +11,7 @@ import (
 // charged at the next reading. A late charge only ever admits less.
 const (
 	leaseLife     = 10 * time.Millisecond // a timer ends a lease that calls have not
+	farOff        = 25 * leaseLife        // a refusal that lasts longer outlives even a late timer
 	leaseMaxCalls = 256
 	leaseShare    = 256 // a lease is at most this fraction of the limit
 	busyCalls     = 32  // a rule is busy when it admits this many in one leaseLife
@@ -52,6 +53,40 @@ func (r *Registry) offerLease(rt *route, now int64) {
 	}
 	l.size, g.leased = size, rt
 	l.left.Store(size)
+	r.recallSoon(g)
+}
+
+// stillRefuses reports whether a refusal that is known stands, and counts it if so.
+// A flood skips the clock while the refusal has long to run; the timer or the
+// count of calls, whichever comes first, has it read again.
+func (r *Registry) stillRefuses(rt *route) bool {
+	until, refused := rt.refuseUntil.Load(), &rt.solo.meter.refused
+	if rt.farFromDue.Load() {
+		if refused.Add(1)%busyCalls == 0 && until-r.now() < int64(farOff) {
+			rt.farFromDue.Store(false)
+		}
+		return true
+	}
+	now := r.now()
+	if now >= until {
+		rt.refuseUntil.CompareAndSwap(until, 0)
+		return false
+	}
+	if refused.Add(1)%busyCalls == 0 && until-now > int64(farOff) {
+		g := rt.gate
+		g.mu.Lock()
+		if !r.closed.Load() && g.shut == nil && until-r.now() > int64(farOff) {
+			g.shut = rt
+			rt.farFromDue.Store(true)
+			r.recallSoon(g)
+		}
+		g.mu.Unlock()
+	}
+	return true
+}
+
+// recallSoon has the timer end what g has lent. The caller holds g's lock.
+func (r *Registry) recallSoon(g *gate) {
 	if !g.listed {
 		g.listed = true
 		r.leases.mu.Lock()
@@ -84,6 +119,15 @@ func (r *Registry) endLease(g *gate) {
 	}
 }
 
+// recall has every call on g read the clock again. The caller holds g's lock.
+func (r *Registry) recall(g *gate) {
+	r.endLease(g)
+	if g.shut != nil {
+		g.shut.farFromDue.Store(false)
+		g.shut = nil
+	}
+}
+
 func (r *Registry) recallLeases() (again bool) {
 	l := &r.leases
 	l.mu.Lock()
@@ -92,7 +136,7 @@ func (r *Registry) recallLeases() (again bool) {
 	for _, g := range l.done {
 		g.mu.Lock()
 		g.listed = false
-		r.endLease(g)
+		r.recall(g)
 		g.mu.Unlock()
 	}
 	clear(l.done)

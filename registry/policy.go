@@ -53,6 +53,7 @@ type route struct {
 	// nothing else, that rule is in one of these, and the call can take a short path.
 	solo, soloKeyed *rule
 	refuseUntil     atomic.Int64 // solo refuses every call before this time; zero if not known
+	farFromDue      atomic.Bool  // and that time is so far off that calls need not read the clock
 
 	gate       *gate
 	target     target

@@ -34,7 +34,10 @@ func (p *place) join(a *attempt, c *claim) {
 	g := c.rule.meter.gate
 	q := g.queueOf(c.cell)
 	if q == nil {
-		q = &queue{gate: g, shard: c.shard, cell: c.cell}
+		if q, g.unused = g.unused, nil; q == nil {
+			q = new(queue)
+		}
+		*q = queue{gate: g, shard: c.shard, cell: c.cell}
 		if g.queues == nil {
 			g.queues = map[*engine.Cell]*queue{}
 		}
@@ -120,4 +123,5 @@ func (q *queue) dropIfEmpty() {
 		defer q.shard.Unlock()
 	}
 	q.cell.Unpin()
+	q.shard, q.cell, g.unused = nil, nil, q
 }

@@ -110,7 +110,7 @@ func (r *Registry) rouse(p *policy) {
 	for _, route := range p.routes {
 		g := route.gate
 		g.mu.Lock()
-		r.endLease(g)
+		r.recall(g)
 		for _, q := range g.queues {
 			q.head.signal()
 		}

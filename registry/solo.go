@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 
-	"github.com/hotlimit/hotlimit/engine"
 	"github.com/hotlimit/hotlimit/internal/resource"
 	"github.com/hotlimit/hotlimit/rules"
 )
@@ -72,16 +71,6 @@ func (p *policy) shortcut(name string) (rt *route, unlimited bool) {
 		return nil, false
 	}
 	return p.all, p.all == nil
-}
-
-// standingRefusal returns the time until which the route is known to refuse, or zero.
-func (r *Registry) standingRefusal(rt *route) int64 {
-	until := rt.refuseUntil.Load()
-	if until == 0 || until == engine.Never || r.now() < until {
-		return until
-	}
-	rt.refuseUntil.CompareAndSwap(until, 0)
-	return 0
 }
 
 // takeSolo judges a call by rt.solo. With a refusal comes its due time.

@@ -3,9 +3,11 @@ package registry
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/hotlimit/hotlimit/engine"
+	"github.com/hotlimit/hotlimit/rules"
 )
 
 const (
@@ -25,6 +27,8 @@ type waiter struct {
 	arrival uint64 // its rank among all waiters; zero until it first queues
 	arrived int64
 	wakeAt  int64 // engine.OnRelease if only a signal can wake it
+
+	aloneForSlot bool // nobody else was waiting for the concurrency rule
 
 	// Guarded by the locks of the queues' gates.
 	keyPlace, otherPlace place
@@ -118,6 +122,7 @@ func (a *attempt) enqueue(blocker, key *claim, now int64) {
 	a.otherPlace.moveTo(a, other)
 	a.queue, a.refuser = turn.queue, blocker.rule
 	a.countAs(blocker.rule.meter)
+	a.aloneForSlot = a.queue.callers == 1 && blocker.rule.Grade == rules.Concurrency
 
 	switch a.wakeAt = engine.OnRelease; {
 	case a.queue.head == turn:
@@ -214,10 +219,18 @@ func (r *rule) mostWaiters() int64 {
 func (a *attempt) stayInQueue(ctx context.Context) {
 	defer a.stopWaiting() // also if a KeySource panics
 	for a.outcome == undecided {
-		select {
-		case <-a.signals:
-		case <-a.alarm():
-		case <-ctx.Done():
+		if alarm, done := a.alarm(), ctx.Done(); alarm == nil && done == nil {
+			<-a.signals
+		} else {
+			select {
+			case <-a.signals:
+			case <-alarm:
+			case <-done:
+			}
+		}
+		if a.aloneForSlot {
+			// A pool's producer lets the other workers finish, and then fills many slots for one waking.
+			runtime.Gosched()
 		}
 		if ctx.Err() != nil {
 			a.outcome, a.reason = refused, Abandoned

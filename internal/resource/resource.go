@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"path"
 	"strings"
-	"unicode/utf8"
 )
 
 const longestMethod = len("OPTIONS")
@@ -132,30 +131,4 @@ func unescape(escaped string) string {
 // Segments decodes a path but for its encoded slashes, which separate nothing.
 func Segments(escaped string) string {
 	return unescape(strings.ReplaceAll(strings.ReplaceAll(escaped, "%2F", "%252F"), "%2f", "%252F"))
-}
-
-// IsPlain reports, quickly, that Split would return called unchanged. It may
-// say false of a name that is plain.
-func IsPlain(called string) bool {
-	if called == "" {
-		return true
-	}
-	first, last := called[0], called[len(called)-1]
-	if first <= ' ' || last <= ' ' || first|last >= utf8.RuneSelf {
-		return false
-	}
-	if first != '/' {
-		for i := range min(len(called), longestMethod+1) {
-			if c := called[i]; c == ':' || c == ' ' {
-				return strings.IndexByte(called, '/') < 0
-			}
-		}
-		return true
-	}
-	for i := 1; i < len(called); i++ {
-		if c := called[i]; c <= '?' && (c == '?' || c == '%' || (c == '/' || c == '.') && called[i-1] == '/') {
-			return false
-		}
-	}
-	return last != '/'
 }

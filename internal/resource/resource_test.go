@@ -35,11 +35,11 @@ func TestPathsThatCouldNeverMatchAreRefused(t *testing.T) {
 
 func TestSplitLeavesAPlainNameAlone(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	parts := []string{"/", "/", "a", "b", ".", "..", " ", ":", "GET", "?", "%41", "\u00a0", "单"}
+	parts := []string{"/", "/", "/abc", "/abcdefg", "a", "b", ".", "..", " ", ":", "GET", "?", "%41", "\u00a0", "单"}
 	plain := 0
 	for range 100_000 {
 		var called string
-		for range random.IntN(6) {
+		for range random.IntN(8) {
 			called += parts[random.IntN(len(parts))]
 		}
 		if IsPlain(called) {
