@@ -17,7 +17,7 @@ type Store interface {
 	// before. Calls under the previous rules may still arrive. It does not block.
 	SetRules(rules []*SharedRule)
 	// Refuses reports whether Take is sure to refuse the call, and if so fills in
-	// the answers. It neither blocks nor takes long, so a lock may be held.
+	// the answers. It neither blocks nor takes long.
 	Refuses(claims []Claim) bool
 	// Take charges every claim or none, and fills in their answers. It reports
 	// whether the call is admitted. It never fails: while the store is away, it

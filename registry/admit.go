@@ -32,7 +32,7 @@ func (r *Registry) Allow(resource string, attrs ...Attr) bool {
 		}
 		quick, _, _ = r.takeSolo(p, route, allow, cost)
 	case route.soloKeyed != nil:
-		quick = r.takeSoloKeyed(p, route.soloKeyed, cost, attrs)
+		quick = r.takeSoloKeyed(p, route.soloKeyed, allow, cost, keyOf(attrs, route.soloKeyed.Key), nil)
 	}
 	if quick != undecided {
 		return quick == admitted
@@ -80,7 +80,12 @@ func (r *Registry) admit(ctx context.Context, v verb, resource string, attrs []A
 	switch route, unlimited := p.shortcut(resource); {
 	case unlimited:
 		return Permit{}, nil
-	case route != nil && route.solo != nil:
+	case route == nil:
+	case route.soloKeyed != nil:
+		if permit, ok := r.acquireSoloKeyed(p, route, cost, keyOf(attrs, route.soloKeyed.Key), nil); ok {
+			return permit, nil
+		}
+	case route.solo != nil:
 		switch quick, permit, due := r.takeSolo(p, route, v, cost); quick {
 		case admitted:
 			return permit, nil

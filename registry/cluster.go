@@ -84,14 +84,27 @@ func (a *attempt) sharedDue(c *claim, q *queue, behind bool, now int64) int64 {
 	return due
 }
 
+// refuseFromMemory refuses a new call that the store is known to refuse, if it may
+// not queue for that. It takes no lock, so a flood does not contend for one.
+func (a *attempt) refuseFromMemory() bool {
+	if a.queue != nil || !a.registry.store.Refuses(a.shared) {
+		return false
+	}
+	now := a.registry.now()
+	a.takeAnswers(now)
+	for i := range a.claims {
+		if c := &a.claims[i]; c.shared != 0 && c.due > now && c.enforced() && !c.rule.queues(a.verb) {
+			a.refuse(c, reasonFor(c.due, c.limit), now)
+			return true
+		}
+	}
+	return false
+}
+
 // askStore asks the store about a call that fits locally. It is entered and left
 // with the locks held, but has none across the network: holds keep the call's
 // place in the local rules until the answer comes.
 func (a *attempt) askStore(ctx context.Context, before int64) (fits bool, now int64) {
-	if a.registry.store.Refuses(a.shared) {
-		a.takeAnswers(before)
-		return false, before
-	}
 	for i := range a.claims {
 		c := &a.claims[i]
 		if c.shared != 0 {

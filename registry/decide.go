@@ -78,12 +78,12 @@ func (a *attempt) describe(d *Decision, c *claim, now int64) {
 	if c.rule.Grade == rules.Concurrency {
 		c.cell.Follow(c.limit) // a gate's concurrency rules share one cell
 	}
-	d.describe(c.rule, c.limit, c.cell, now)
-	if c.shared != 0 {
-		if answer := &a.shared[c.shared-1]; answer.Size > 0 {
-			d.Limit, d.Remaining, d.Reset = answer.Size, answer.Remaining, answer.Grows
-		}
+	if c.shared == 0 || c.cell != nil && a.shared[c.shared-1].Size == 0 {
+		d.describe(c.rule, c.limit, c.cell, now)
+		return
 	}
+	answer := &a.shared[c.shared-1]
+	d.Rule, d.Limit, d.Window, d.Remaining, d.Reset = c.rule.Rule, answer.Size, c.limit.Window(), answer.Remaining, answer.Grows
 }
 
 func (d *Decision) describe(by *rule, limit *engine.Limit, cell *engine.Cell, now int64) {

@@ -22,6 +22,9 @@ func (a *attempt) judge(ctx context.Context) {
 			a.outcome = admitted
 			return
 		}
+		if len(a.shared) > 0 && a.refuseFromMemory() {
+			return
+		}
 		now = a.lock()
 		if r.policy.Load() == p {
 			break

@@ -25,6 +25,7 @@ func (p *policy) index(rt *route) {
 	p.routes = append(p.routes, rt)
 	if pattern.isExact() {
 		p.exact[pattern.Name], rt.sibling = rt, p.exact[pattern.Name]
+		p.names.Add(pattern.Name)
 		return
 	}
 	p.inexact[pattern] = rt

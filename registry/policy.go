@@ -12,6 +12,7 @@ import (
 // gates and meters, which outlive it, so state exists once whatever the version.
 type policy struct {
 	exact     map[string]*route // by name or path; one name's methods are chained
+	names     resource.Filter   // the keys of exact
 	templates *node
 	regexes   *regexes
 	all       *route

@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"cmp"
-
 	"github.com/hotlimit/hotlimit/internal/resource"
 	"github.com/hotlimit/hotlimit/rules"
 )
@@ -64,8 +62,10 @@ func (rt *route) markSolo() {
 // shortcut returns the route of a name where one lookup can tell, or reports
 // that the name meets no rule.
 func (p *policy) shortcut(name string) (rt *route, unlimited bool) {
-	if rt = p.exact[name]; rt != nil {
-		return rt, false
+	if p.names.MayHave(name) {
+		if rt = p.exact[name]; rt != nil {
+			return rt, false
+		}
 	}
 	if p.regexes != nil || p.templates != nil && resource.IsPath(name) || !resource.IsPlain(name) {
 		return nil, false
@@ -90,7 +90,9 @@ func (r *Registry) takeSolo(p *policy, rt *route, v verb, cost int64) (outcome, 
 			only.meter.admitted++
 		}
 	case v == allow || cost > 1 || !rt.lease.take():
-		due, now = r.chargeSolo(rt, cost)
+		if due, now = r.chargeSolo(rt, cost); due <= now {
+			r.offerLease(rt, now)
+		}
 	}
 	if due > now {
 		g.mu.Unlock()
@@ -117,7 +119,6 @@ func (r *Registry) chargeSolo(rt *route, cost int64) (due, now int64) {
 	switch {
 	case due <= now:
 		only.meter.admitted++
-		r.offerLease(rt, now)
 	case cost == 1 && only.WarmUp == 0 && cell.Held() == 0:
 		// Only an edit, which makes a new route, can bring the time forward.
 		rt.refuseUntil.Store(due)
@@ -125,10 +126,10 @@ func (r *Registry) chargeSolo(rt *route, cost int64) (due, now int64) {
 	return due, now
 }
 
-// takeSoloKeyed is Allow under one per-key rate rule. It locks the key's shard
-// and not the gate, so calls with different keys run in parallel.
-func (r *Registry) takeSoloKeyed(p *policy, only *rule, cost int64, attrs []Attr) outcome {
-	value := keyOf(attrs, only.Key)
+// takeSoloKeyed judges a call by one per-key rate rule, and describes the quota
+// in d if that is not nil. It locks the key's shard and not the gate, so calls
+// with different keys run in parallel. A call that takes a slot is never refused here.
+func (r *Registry) takeSoloKeyed(p *policy, only *rule, v verb, cost int64, value string, d *Decision) outcome {
 	if value == "" {
 		return undecided
 	}
@@ -143,8 +144,10 @@ func (r *Registry) takeSoloKeyed(p *policy, only *rule, cost int64, attrs []Attr
 		case cell.Pinned():
 		case cell.Take(now, cost) <= now:
 			shard.Admitted++
-			result = admitted
-		default:
+			if result = admitted; d != nil {
+				d.describe(only, limit, cell, now)
+			}
+		case v == allow:
 			shard.Refused++
 			result = refused
 		}
@@ -154,46 +157,38 @@ func (r *Registry) takeSoloKeyed(p *policy, only *rule, cost int64, attrs []Attr
 	return result
 }
 
+// acquireSoloKeyed is takeSoloKeyed with a slot. The slot comes first, so that a
+// concurrency rule which arrives in between sees it.
+func (r *Registry) acquireSoloKeyed(p *policy, rt *route, cost int64, value string, d *Decision) (permit Permit, ok bool) {
+	rt.gate.mu.Lock()
+	permit = rt.gate.issue(cost)
+	rt.gate.mu.Unlock()
+	if r.takeSoloKeyed(p, rt.soloKeyed, acquire, cost, value, d) != admitted {
+		permit.Release()
+		return Permit{}, false
+	}
+	return permit, true
+}
+
 // decideSolo is Decide for a call that its one rate rule admits. It leaves any other call undecided.
 func (r *Registry) decideSolo(p *policy, rt *route, call *Call, cost int64, d *Decision) (decided bool) {
-	only := cmp.Or(rt.solo, rt.soloKeyed)
-	if only == nil || only.Grade != rules.Rate || call.Probe || call.RawPath != "" {
+	switch {
+	case call.Probe || call.RawPath != "":
+		return false
+	case rt.soloKeyed != nil && call.Keys != nil:
+		d.Permit, decided = r.acquireSoloKeyed(p, rt, cost, call.Keys.Key(rt.soloKeyed.Key), d)
+		return decided
+	case rt.solo == nil || rt.solo.Grade != rules.Rate:
 		return false
 	}
-	g, cell, limit := rt.gate, only.meter.cell, only.quota.Base()
-	var id uint64
-	if cell == nil {
-		var value string
-		if call.Keys != nil {
-			value = call.Keys.Key(only.Key)
-		}
-		if value == "" {
-			return false
-		}
-		id, limit = r.keyQuota(only, value)
-		defer r.sweeper.schedule()
-	}
+	g, only := rt.gate, rt.solo
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if cell == nil {
-		shard := only.meter.keyTable().Shard(id)
-		shard.Lock()
-		defer shard.Unlock()
+	if len(g.queues) == 0 && r.policy.Load() == p {
+		if due, now := r.chargeSolo(rt, cost); due <= now {
+			decided, d.Permit = true, g.issue(cost)
+			d.describe(only, only.quota.Base(), only.meter.cell, now)
+		}
 	}
-	if len(g.queues) > 0 || r.policy.Load() != p {
-		return false
-	}
-	now := r.settle(g)
-	if cell == nil {
-		cell = only.meter.keyTable().Cell(id, only.quota, limit, now)
-	} else {
-		cell.Follow(limit)
-	}
-	if cell.Take(now, cost) > now {
-		return false
-	}
-	only.meter.admitted++
-	d.Permit = g.issue(cost)
-	d.describe(only, limit, cell, now)
-	return true
+	g.mu.Unlock()
+	return decided
 }

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"encoding/binary"
 	"strings"
 	"unicode/utf8"
 )
@@ -46,9 +47,5 @@ func arePlain(bytes, next uint64) bool {
 	return ((query-each)&^query|(escape-each)&^escape|(unclean-each)&^unclean)&(each*0x80) == 0
 }
 
-// wordOf compiles to one load.
-func wordOf(s string) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-}
+// wordOf returns the first eight bytes of s. It compiles to one load.
+func wordOf(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:8])) }
