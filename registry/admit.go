@@ -19,7 +19,7 @@ func (r *Registry) Allow(resource string, attrs ...Attr) bool {
 		return false
 	}
 	var quick outcome
-	switch route, unlimited := p.shortcut(resource); {
+	switch route, unlimited := p.shortcut("", resource); {
 	case unlimited:
 		return true
 	case route == nil:
@@ -77,7 +77,7 @@ func (r *Registry) admit(ctx context.Context, v verb, resource string, attrs []A
 	if cost < 1 {
 		return Permit{}, &Refusal{Reason: InvalidCost}
 	}
-	switch route, unlimited := p.shortcut(resource); {
+	switch route, unlimited := p.shortcut("", resource); {
 	case unlimited:
 		return Permit{}, nil
 	case route == nil:

@@ -24,11 +24,11 @@ func TestRefusals(t *testing.T) {
 					r.count(2, resource)
 					refusal := r.refuses(registry.OverLimit, resource)
 					if refusal.Rule.ID != want || !strings.Contains(refusal.Error(), "retry in") {
-						r.t.Errorf("got %v, want a refusal by %s", refusal, want)
+						r.t.Errorf("got %v, want a refusal by %s", &refusal, want)
 					}
 					time.Sleep(refusal.RetryAfter() - 1)
 					r.admits(0, 1, resource)
-					time.Sleep(1)
+					time.Sleep(time.Nanosecond)
 					r.admits(1, 1, resource)
 				}
 			})

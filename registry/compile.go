@@ -49,7 +49,7 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 		r.share(rule, set, i)
 	}
 	p.regexes = newRegexes(old.regexes, p.inexact)
-	p.findSolos()
+	p.findShortcuts()
 	return p
 }
 

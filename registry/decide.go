@@ -44,9 +44,11 @@ func (r *Registry) Decide(ctx context.Context, call Call) (decision Decision) {
 		return Decision{Reason: InvalidCost}
 	}
 	p, cost := r.policy.Load(), min(max(1, int64(call.Cost)), maxCost)
-	route, unlimited := p.shortcut(call.Resource)
-	if unlimited || route != nil && r.decideSolo(p, route, &call, cost, &decision) {
-		return decision
+	if call.RawPath == "" {
+		route, unlimited := p.shortcut(call.Method, call.Resource)
+		if unlimited || route != nil && r.decideSolo(p, route, &call, cost, &decision) {
+			return decision
+		}
 	}
 	a := r.attempt(acquire, cost)
 	a.call, a.reports = call, true

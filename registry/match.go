@@ -41,17 +41,13 @@ func (p *policy) index(rt *route) {
 	}
 }
 
-// match appends the routes that a call meets. Its name is in canonical form.
-func (r *Registry) match(found []match, p *policy, call *Call) []match {
+// match appends the routes, regexes aside, that a call meets. Its name is in canonical form.
+func (p *policy) match(found []match, call *Call) []match {
 	found = p.exact[call.Resource].appendFor(found, call)
 	if resource.IsPath(call.Resource) {
 		found = p.templates.match(found, call.Resource, call)
 	}
-	found = p.all.appendFor(found, call)
-	if p.regexes != nil {
-		found = p.regexes.match(found, r.seed, call)
-	}
-	return found
+	return p.all.appendFor(found, call)
 }
 
 // appendFor appends those of rt and its siblings that apply to the call.

@@ -22,11 +22,15 @@ func TestResources(t *testing.T) {
 		`"*"`:                  {[]string{"", "a", "/a"}, nil},
 		`"a|b.+","regex":true`: {[]string{"a", "bc", "b\nc"}, []string{"ab", "b", "xbc"}},
 
+		`"^(?i)ab.$","regex":true`:     {[]string{"abc", "ABc"}, []string{"ab", "xabc"}},
 		`"/r/[0-9]+","regex":true`:     {[]string{"/r/1", "POST:/r//2"}, []string{"/r/x"}},
 		`"GET:/r/[0-9]+","regex":true`: {[]string{"GET:/r/1", "HEAD /r/1"}, []string{"/r/1", "PUT:/r/1"}},
 	} {
 		r := newRig(t, `{"count":0,"resource":`+written+`}`)
-		for range 2 { // the second time, from any cache
+		for round := range 3 { // the second time from any cache, and the third off the short paths
+			if round == 2 {
+				r.edit(`[{"count":0,"resource":` + written + `},{"count":0,"resource":"none","regex":true}]`)
+			}
 			for _, name := range tc.meets {
 				if r.Allow(name) {
 					t.Errorf("%q does not meet %s", name, written)

@@ -50,9 +50,10 @@ func (p *policy) routeOf(t target) *route {
 
 // A route is the rules of one target in one policy.
 type route struct {
-	// If a call that policy.shortcut leads here meets one plain local rule and
-	// nothing else, that rule is in one of these, and the call can take a short path.
+	// If the route has one plain local rule and no other, that rule is in one of
+	// these, and a call that meets no other route can take a short path.
 	solo, soloKeyed *rule
+	alone           bool         // a call by the route's exact name meets no other route
 	refuseUntil     atomic.Int64 // solo refuses every call before this time; zero if not known
 	farFromDue      atomic.Bool  // and that time is so far off that calls need not read the clock
 

@@ -17,10 +17,27 @@ const (
 // regexes is the regex routes of a policy.
 type regexes struct {
 	routes   []*route // sorted by source
-	compiled []*regexp.Regexp
+	compiled []fullMatch
 	// cache remembers which regexes a name matches, by the name's hash. It
 	// survives every edit that leaves the list of regexes alone.
 	cache *[regexCacheSets][regexCacheWays]atomic.Pointer[regexResult]
+}
+
+// A fullMatch is a regex that must match a whole name.
+type fullMatch struct {
+	prefix string // rules out most names for far less than running the regex
+	regex  *regexp.Regexp
+}
+
+// compileFullMatch needs a source that compiles, as a Set's do.
+func compileFullMatch(source string) fullMatch {
+	prefix, _ := regexp.MustCompile(source).LiteralPrefix()
+	// The flag keeps a newline in a name from slipping past ".*".
+	return fullMatch{prefix, regexp.MustCompile("^(?s:" + source + ")$")}
+}
+
+func (m *fullMatch) matches(name string) bool {
+	return strings.HasPrefix(name, m.prefix) && m.regex.MatchString(name)
 }
 
 type regexResult struct {
@@ -69,8 +86,7 @@ func newRegexes(old *regexes, inexact map[target]*route) *regexes {
 		if i, ok := slices.BinarySearchFunc(old.routes, rt, bySource); ok {
 			x.compiled = append(x.compiled, old.compiled[i])
 		} else {
-			// A Set holds only regexes that compile. The flag keeps a newline in a name from slipping past ".*".
-			x.compiled = append(x.compiled, regexp.MustCompile("^(?s:"+rt.target.Name+")$"))
+			x.compiled = append(x.compiled, compileFullMatch(rt.target.Name))
 		}
 	}
 	return x
@@ -112,8 +128,8 @@ func (x *regexes) scan(call *Call) (hits []regexHit) {
 	if call.Method == methodHead {
 		names = append(names, methodGet+":"+call.Resource)
 	}
-	for i, regex := range x.compiled {
-		if as := slices.IndexFunc(names, regex.MatchString); as >= 0 {
+	for i := range x.compiled {
+		if as := slices.IndexFunc(names, x.compiled[i].matches); as >= 0 {
 			hits = append(hits, regexHit{index: int32(i), as: spelling(as)})
 		}
 	}

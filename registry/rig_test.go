@@ -74,16 +74,16 @@ func (r *rig) hold(resource string, attrs ...registry.Attr) registry.Permit {
 }
 
 // refusal expects err to be a refusal for the given reason.
-func (r *rig) refusal(reason registry.Reason, err error) *registry.Refusal {
+func (r *rig) refusal(reason registry.Reason, err error) registry.Refusal {
 	r.t.Helper()
 	refusal, ok := errors.AsType[*registry.Refusal](err)
 	if !ok || !errors.Is(err, registry.ErrLimited) || refusal.Reason != reason {
 		r.t.Fatalf("got error %v, want a refusal because %v", err, reason)
 	}
-	return refusal
+	return *refusal
 }
 
-func (r *rig) refuses(reason registry.Reason, resource string, attrs ...registry.Attr) *registry.Refusal {
+func (r *rig) refuses(reason registry.Reason, resource string, attrs ...registry.Attr) registry.Refusal {
 	r.t.Helper()
 	_, err := r.Acquire(context.Background(), resource, attrs...)
 	return r.refusal(reason, err)

@@ -1,9 +1,6 @@
 package registry
 
-import (
-	"github.com/hotlimit/hotlimit/internal/resource"
-	"github.com/hotlimit/hotlimit/rules"
-)
+import "github.com/hotlimit/hotlimit/rules"
 
 // This file has the short paths of a call that meets one rule. Each gives the
 // answer that an attempt would, or leaves the call undecided.
@@ -15,63 +12,6 @@ const (
 	admitted
 	refused
 )
-
-// findSolos marks the routes whose calls can take a short path.
-func (p *policy) findSolos() {
-	if p.regexes != nil {
-		return
-	}
-	if p.all != nil {
-		p.all.markSolo()
-		return
-	}
-	var found []match
-	for _, route := range p.routes {
-		name := route.target.Name
-		if !route.target.isExact() {
-			continue
-		}
-		// To code, a name with "%" or "?" in it means another name.
-		if !resource.IsPlain(name) {
-			if _, plain := resource.Split(name); plain != name {
-				continue
-			}
-		}
-		if found = found[:0]; resource.IsPath(name) {
-			found = p.templates.match(found, name, &Call{Method: anyMethod})
-		}
-		if len(found) == 0 {
-			route.markSolo()
-		}
-	}
-}
-
-func (rt *route) markSolo() {
-	if len(rt.general) != 1 || rt.selected != nil || rt.observers != nil || rt.sibling != nil || rt.target.Method != "" {
-		return
-	}
-	switch only := rt.general[0]; {
-	case only.Shadow || only.shared != nil || only.related():
-	case only.Key == "":
-		rt.solo = only
-	case only.Grade == rules.Rate:
-		rt.soloKeyed = only
-	}
-}
-
-// shortcut returns the route of a name where one lookup can tell, or reports
-// that the name meets no rule.
-func (p *policy) shortcut(name string) (rt *route, unlimited bool) {
-	if p.names.MayHave(name) {
-		if rt = p.exact[name]; rt != nil {
-			return rt, false
-		}
-	}
-	if p.regexes != nil || p.templates != nil && resource.IsPath(name) || !resource.IsPlain(name) {
-		return nil, false
-	}
-	return p.all, p.all == nil
-}
 
 // takeSolo judges a call by rt.solo. With a refusal comes its due time.
 func (r *Registry) takeSolo(p *policy, rt *route, v verb, cost int64) (outcome, Permit, int64) {
@@ -173,7 +113,7 @@ func (r *Registry) acquireSoloKeyed(p *policy, rt *route, cost int64, value stri
 // decideSolo is Decide for a call that its one rate rule admits. It leaves any other call undecided.
 func (r *Registry) decideSolo(p *policy, rt *route, call *Call, cost int64, d *Decision) (decided bool) {
 	switch {
-	case call.Probe || call.RawPath != "":
+	case call.Probe:
 		return false
 	case rt.soloKeyed != nil && call.Keys != nil:
 		d.Permit, decided = r.acquireSoloKeyed(p, rt, cost, call.Keys.Key(rt.soloKeyed.Key), d)

@@ -17,7 +17,8 @@ func IsPlain(called string) bool {
 	case first <= ' ' || last <= ' ' || first|last >= utf8.RuneSelf:
 		return false
 	case first != '/':
-		return strings.IndexByte(called, '/') < 0 || !strings.ContainsAny(called[:min(len(called), longestMethod+1)], ": ")
+		slash := strings.IndexByte(called, '/')
+		return slash < 0 || called[slash-1] != ':' && called[slash-1] != ' '
 	case last == '/' || last == '?' || last == '%':
 		return false
 	}

@@ -9,8 +9,6 @@ import (
 	"strings"
 )
 
-const longestMethod = len("OPTIONS")
-
 // Kind is the shape of a Pattern.
 type Kind uint8
 
@@ -93,7 +91,7 @@ func isParameter(segment string) bool {
 // one, and gives a path decoded, cleaned and without its query.
 func Split(called string) (method, name string) {
 	method, name = splitMethod(strings.TrimSpace(called))
-	if IsPath(name) {
+	if IsPath(name) && !IsPlain(name) {
 		name, _, _ = strings.Cut(name, "?")
 		name = path.Clean(unescape(name))
 	}
@@ -105,15 +103,15 @@ func IsPath(name string) bool { return name != "" && name[0] == '/' }
 
 // splitMethod separates "GET:/path" and "GET /path". Any other name has no method.
 func splitMethod(name string) (method, rest string) {
-	end := strings.IndexAny(name[:min(len(name), longestMethod+1)], ": ")
-	if end < 0 {
-		return "", name
+	slash := strings.IndexByte(name, '/')
+	end := slash
+	for end > 0 && (name[end-1] == ':' || name[end-1] == ' ') {
+		end--
 	}
-	rest = strings.TrimLeft(name[end:], ": ")
-	if IsPath(rest) {
-		for _, known := range [...]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"} {
-			if strings.EqualFold(name[:end], known) {
-				return known, rest
+	if end < slash {
+		for _, known := range [...]string{"GET", "POST", "HEAD", "PUT", "PATCH", "DELETE", "OPTIONS", "CONNECT", "TRACE", "QUERY"} {
+			if len(known) == end && strings.EqualFold(name[:end], known) {
+				return known, name[slash:]
 			}
 		}
 	}

@@ -2,7 +2,9 @@ package resource
 
 import (
 	"math/rand/v2"
+	"path"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -34,7 +36,7 @@ func TestPathsThatCouldNeverMatchAreRefused(t *testing.T) {
 	}
 }
 
-func TestSplitLeavesAPlainNameAlone(t *testing.T) {
+func TestAPlainNameNeedsNoSplitting(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	parts := []string{"/", "/", "/abc", "/abcdefg", "a", "b", ".", "..", " ", ":", "GET", "?", "%41", "\u00a0", "单"}
 	plain := 0
@@ -45,8 +47,9 @@ func TestSplitLeavesAPlainNameAlone(t *testing.T) {
 		}
 		if IsPlain(called) {
 			plain++
-			if method, name := Split(called); method != "" || name != called {
-				t.Fatalf("%q is plain, but splits into %q and %q", called, method, name)
+			method, name := splitMethod(strings.TrimSpace(called))
+			if method != "" || name != called || IsPath(name) && (path.Clean(name) != name || strings.ContainsAny(name, "?%")) {
+				t.Fatalf("%q passes as plain", called)
 			}
 		}
 	}
