@@ -233,3 +233,20 @@ func TestWarmUp(t *testing.T) {
 		}
 	}
 }
+
+func TestABucketAdmitsItsCapacityBeyondTheWindowsCount(t *testing.T) {
+	window := Spec{Count: 17, Interval: 30 * time.Second}
+	bucket := Spec{Algorithm: TokenBucket, Count: 17, Capacity: 17, Interval: 30 * time.Second}
+	if w, b := saturate(cellOf(window), 0, 30*sec), saturate(cellOf(bucket), 0, 30*sec); w != 17 || b != 33 {
+		t.Errorf("in 30 s the window admitted %d and the bucket %d, want 17 and 33", w, b)
+	}
+	c, admitted := cellOf(perSecond(TokenBucket, 3)), 0
+	for now := int64(0); now <= 10*sec; now += 100 * ms {
+		if c.Take(now, 1) <= now {
+			admitted++
+		}
+	}
+	if admitted != 33 {
+		t.Errorf("3 a second admitted %d of a call every 100 ms for 10 s, want 33", admitted)
+	}
+}
