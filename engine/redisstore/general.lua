@@ -118,6 +118,18 @@ local function generalJudge(request, clock, values, lives)
     return sub(a.version, 2, 11) == sub(b.version, 2, 11)
   end
 
+  -- Gives a claim the orphan that has its very limit under another tie: adding or
+  -- removing a rule renumbers the others of its interval.
+  local function followRenumbering(claim)
+    for _, e in ipairs(claim.quota) do
+      if not e.claimed and sub(e.version, 1, 1) == sub(claim.version, 1, 1) and sub(e.version, 4) == sub(claim.version, 4) then
+        claim.entry, claim.moved, claim.quota.dirty = e, true, true
+        e.version, e.claimed = claim.version, true
+        return
+      end
+    end
+  end
+
   -- Ranks the rules that one edit removed: a window takes over from the longest,
   -- which remembers most, and a bucket from the most alike.
   local function distance(old, claim)
@@ -128,14 +140,14 @@ local function generalJudge(request, clock, values, lives)
   end
 
   -- Returns the orphan that a claim takes over from: the one used last. An orphan
-  -- in the place of another claim belongs to that claim.
+  -- in the place of another claim belongs to that claim, unless it has just moved there.
   local function predecessor(claim, claims)
     local best
     for _, e in ipairs(claim.quota) do
       local free = not e.claimed
       if free and not samePlace(e, claim) then
         for _, other in ipairs(claims) do
-          if other.quota == claim.quota and samePlace(other, e) then free = false end
+          if other.quota == claim.quota and not other.moved and samePlace(other, e) then free = false end
         end
       end
       if free and (not best or e.owned > best.owned or e.owned == best.owned and distance(e, claim) < distance(best, claim)) then
@@ -185,6 +197,9 @@ local function generalJudge(request, clock, values, lives)
       for _, e in ipairs(quotas[key]) do
         if e.version == version then claims[i].entry, e.claimed = e, true end
       end
+    end
+    for _, claim in ipairs(claims) do
+      if not claim.entry then followRenumbering(claim) end
     end
     return claims, quotas, from
   end

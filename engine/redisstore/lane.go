@@ -125,11 +125,15 @@ func (l *lane) open() {
 			return
 		}
 	}
-	now := s.now()
+	// Rules that share a key go in one call, or the script would take one for an edit of another.
+	now, byKey := s.now(), map[string][]term{}
 	for _, d := range l.debts {
 		if d.matters > now {
-			k.enqueue(&call{terms: []term{d.term}, began: now})
+			byKey[d.term.key] = append(byKey[d.term.key], d.term)
 		}
+	}
+	for _, terms := range byKey {
+		k.enqueue(&call{terms: terms, began: now})
 	}
 	l.link, l.debts = k, nil
 }

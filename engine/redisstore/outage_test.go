@@ -10,7 +10,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/hotlimit/hotlimit/engine"
 	"github.com/hotlimit/hotlimit/engine/redisstore"
 	"github.com/hotlimit/hotlimit/internal/faultproxy"
 	"github.com/hotlimit/hotlimit/internal/redistest"
@@ -267,17 +266,16 @@ func TestCallAcrossALiveAndALostMasterIsChargedToBothOrNeither(t *testing.T) {
 	in.want(0, 1, "r")
 }
 
-func TestInstancesAreCountedAndForgotten(t *testing.T) {
+func TestInstancesAreCountedAndForgottenWithinFiveSeconds(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	proxy := faultproxy.New(t, server.Addr())
 	stays, lost := join(t, single(server.Addr()), ""), join(t, single(proxy.Addr()), "", hasty())
-	both := func(s engine.StoreStatus) bool { return s.Instances == 2 }
-	stays.await("two instances", both)
-	lost.await("two instances", both)
+	const promised = 5 * time.Second
+	testenv.Eventually(t, promised, "two instances", func() bool { return stays.store().Instances == 2 && lost.store().Instances == 2 })
 	proxy.Cut()
-	stays.await("one instance", func(s engine.StoreStatus) bool { return s.Instances == 1 })
-	if s := lost.store(); !s.Fallback || !both(s) {
+	testenv.Eventually(t, promised, "one instance", func() bool { return stays.store().Instances == 1 })
+	if s := lost.store(); !s.Fallback || s.Instances != 2 {
 		t.Errorf("the instance that was cut off: %+v", s)
 	}
 }

@@ -1,6 +1,8 @@
 package redisstore
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -52,15 +54,15 @@ func (s *Store) SetRules(shared []*engine.SharedRule) {
 	old := s.rules.Load()
 	set := &ruleSet{current: make(map[*engine.SharedRule]*rule, len(shared)), retired: old.current, lineages: map[string][]*rule{}}
 
-	// Rules that kept their interval are matched first, and the rest take what is left.
+	// The most alike are matched first, and the rest take what is left.
 	inherited := map[*rule]bool{}
-	for _, sameInterval := range []bool{true, false} {
+	for alike := sameRule; alike <= sameLineage; alike++ {
 		for _, sr := range shared {
 			if set.current[sr] != nil {
 				continue
 			}
-			before := old.predecessor(sr, sameInterval, inherited)
-			if before == nil && sameInterval {
+			before := old.predecessor(sr, alike, inherited)
+			if before == nil && alike < sameLineage {
 				continue
 			}
 			inherited[before] = true
@@ -85,16 +87,44 @@ func (s *Store) succeed(old, r *rule) {
 	}
 }
 
-func (set *ruleSet) predecessor(sr *engine.SharedRule, sameInterval bool, inherited map[*rule]bool) *rule {
-	if r := set.current[sr]; r != nil {
-		return r
+// A likeness is what two rules of one lineage have in common, from most to least.
+// A tie says little: adding or removing a rule renumbers the others.
+type likeness int
+
+const (
+	sameRule likeness = iota
+	sameLimits
+	sameInterval
+	sameLineage
+)
+
+func likenessOf(a, b *engine.SharedRule) likeness {
+	switch {
+	case a == b:
+		return sameRule
+	case a.Spec == b.Spec && a.Shadow == b.Shadow && maps.Equal(a.Overrides, b.Overrides):
+		return sameLimits
+	case a.Spec.Interval == b.Spec.Interval:
+		return sameInterval
 	}
+	return sameLineage
+}
+
+func (set *ruleSet) predecessor(sr *engine.SharedRule, alike likeness, inherited map[*rule]bool) *rule {
+	if alike == sameRule {
+		return set.current[sr]
+	}
+	var first *rule
 	for _, r := range set.lineages[sr.Lineage] {
-		if !inherited[r] && (!sameInterval || r.Spec.Interval == sr.Spec.Interval && r.Tie == sr.Tie) {
+		if inherited[r] || likenessOf(r.SharedRule, sr) > alike {
+			continue
+		}
+		if r.Tie == sr.Tie {
 			return r
 		}
+		first = cmp.Or(first, r)
 	}
-	return nil
+	return first
 }
 
 func (s *Store) newRule(sr *engine.SharedRule, predecessor *rule) *rule {
@@ -115,7 +145,7 @@ func (s *Store) ruleOf(sr *engine.SharedRule) *rule {
 	if r := set.retired[sr]; r != nil {
 		return r
 	}
-	return s.newRule(sr, set.predecessor(sr, false, nil))
+	return s.newRule(sr, set.predecessor(sr, sameLineage, nil))
 }
 
 // planOf returns r's plan for the instances last seen.

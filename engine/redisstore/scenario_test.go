@@ -210,6 +210,32 @@ func editScenarios() []scenario {
 			in.push(monthly(bucket, 5))
 			in.want(2, 9, "r")
 		}},
+		{"a kill switch beside a rule keeps its usage", monthly(sliding, 5), func(_ *testing.T, in instance) {
+			in.want(3, 3, "r")
+			in.push(monthly(sliding, 5) + "," + monthly(sliding, 0))
+			in.want(0, 3, "r")
+			in.push(monthly(sliding, 5))
+			in.want(2, 9, "r")
+		}},
+		{"an added rule of the same interval starts fresh", monthly(sliding, 10), func(_ *testing.T, in instance) {
+			in.want(6, 6, "r")
+			in.push(monthly(sliding, 10) + "," + monthly(sliding, 3))
+			in.want(3, 9, "r")
+			in.push(monthly(sliding, 10))
+			in.want(1, 9, "r")
+		}},
+		{"a removed rule of the same interval leaves nothing", monthly(sliding, 10) + "," + monthly(bucket, 5, `,"capacity":50`), func(_ *testing.T, in instance) {
+			in.want(10, 20, "r")
+			in.push(monthly(sliding, 10))
+			in.want(0, 9, "r")
+		}},
+		{"a raise past a rule of the same interval keeps usage", monthly(sliding, 5) + "," + monthly(sliding, 10), func(_ *testing.T, in instance) {
+			in.want(4, 4, "r")
+			in.push(monthly(sliding, 12) + "," + monthly(sliding, 10))
+			in.want(1, 1, "r")
+			in.push(monthly(sliding, 12))
+			in.want(7, 20, "r")
+		}},
 		{"an added interval starts fresh", monthly(sliding, 10), func(_ *testing.T, in instance) {
 			in.want(4, 4, "r")
 			in.push(monthly(sliding, 10) + `,{"resource":"r","count":5,"intervalSec":600}`)

@@ -154,10 +154,13 @@ func (s *Store) extend() {
 }
 
 func (s *Store) extendRule(r *rule) error {
-	p := s.planOf(r)
-	life := p.base.recovery()
-	for _, l := range p.overrides {
-		life = max(life, l.recovery())
+	var life time.Duration
+	for _, sibling := range s.rules.Load().lineages[r.Lineage] { // They share their keys.
+		p := s.planOf(sibling)
+		life = max(life, p.base.recovery())
+		for _, l := range p.overrides {
+			life = max(life, l.recovery())
+		}
 	}
 	life += heartbeatEvery
 	if !r.Keyed {
