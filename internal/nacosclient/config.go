@@ -7,6 +7,7 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,13 +35,13 @@ type Config struct {
 }
 
 // Location names dataIDs in the form "nacos://host:port/GROUP/dataId". It
-// holds no credentials, even if an address does.
+// ignores the order of the addresses, and holds no credentials even if one does.
 func (c Config) Location(dataIDs []string) string {
 	place := url.URL{Path: "/" + c.group() + "/" + strings.Join(dataIDs, ",")}
 	if c.tenant() != "" {
 		place.RawQuery = url.Values{"namespace": {c.tenant()}}.Encode()
 	}
-	return "nacos://" + serverurl.Hosts(c.Addresses, defaultPort) + place.String()
+	return "nacos://" + serverurl.Hosts(slices.Sorted(slices.Values(c.Addresses)), defaultPort) + place.String()
 }
 
 func (c Config) group() string { return cmp.Or(c.Group, constant.DEFAULT_GROUP) }

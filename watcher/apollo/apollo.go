@@ -76,7 +76,7 @@ func (s *source) Location() string {
 	if s.Key != contentKey {
 		place.RawQuery = url.Values{"key": {s.Key}}.Encode()
 	}
-	return "apollo://" + serverurl.Hosts(s.Addresses, "") + place.String()
+	return "apollo://" + serverurl.Hosts(slices.Sorted(slices.Values(s.Addresses)), "") + place.String()
 }
 
 func (s *source) Connect(ctx context.Context) (watcher.Conn, error) {

@@ -201,9 +201,9 @@ func TestInvalidSettingsAreNamed(t *testing.T) {
 }
 
 func TestLocation(t *testing.T) {
-	config := configFor("https://a/apollo", "b:8080")
+	config := configFor("https://b/apollo", "a:8080") // in any order
 	config.Secret, config.Key, config.Namespaces = "hunter2", "limits", []string{"y", "x"}
-	const want = "apollo://a,b:8080/shop/default/x,y?key=limits"
+	const want = "apollo://a:8080,b/shop/default/x,y?key=limits"
 	if got := apollo.New(config).Location(); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -125,7 +125,7 @@ func TestLocation(t *testing.T) {
 		"nacos://nacos:8848/DEFAULT_GROUP/rules": {
 			Addresses: []string{"nacos"}, Namespace: "public", DataIDs: []string{"rules"}, Username: "u", Password: "p",
 		},
-		"nacos://a:1,[::1]:8848/SHOP/x,y?namespace=dev": {
+		"nacos://[::1]:8848,a:1/SHOP/x,y?namespace=dev": {
 			Addresses: []string{"https://a:1/nacos", "[::1]"}, Namespace: "dev", Group: "SHOP", DataIDs: []string{"y", "x"},
 		},
 		"nacos://invalid-address/DEFAULT_GROUP/a%0Ab": {Addresses: []string{"u:secret@nacos"}, DataIDs: []string{"a\nb"}},
