@@ -28,6 +28,7 @@ func TestPair(t *testing.T) {
 		{"reordered", array(five, other, ten), array(ten, five, other), []int{2, 0, 1}},
 		{"respelt", `{"resource": "GET /u/{id}/", "count": 1}`, `{"resource": "get:/u/:name", "count": 1}`, []int{0}},
 		{"a stricter shadow takes nothing", five, array(shadow, five), []int{-1, 0}},
+		{"an untouched rule keeps its own", ten, array(five, ten), []int{-1, 0}},
 		{"new interval", five, perMinute, []int{0}},
 		{"the same interval comes first", array(five, perMinute), array(perMinute, perHour), []int{1, 0}},
 		{"the longest leftover is kept", array(five, perMinute), perHour, []int{1}},
@@ -84,8 +85,11 @@ func TestPairInheritsAllItCan(t *testing.T) {
 				switch {
 				case from == j && lineage != oldLineage:
 					t.Fatalf("%s inherits from %s", lineage, oldLineage)
-				case from != j && identityOf(old, j) == identityOf(next, i):
-					t.Fatalf("rule %d does not inherit from %d, which has its identity", i, j)
+				case from != j && lineage == oldLineage && compareEntries(&old.entries[j], &next.entries[i]) == 0:
+					t.Fatalf("rule %d does not inherit from %d, which is identical", i, j)
+				case lineage == oldLineage && old.At(j).Interval == next.At(i).Interval && !slices.Contains(pairs, j) &&
+					(from < 0 || old.At(from).Interval != next.At(i).Interval):
+					t.Fatalf("rule %d does not inherit from %d, which is left over and has its interval", i, j)
 				case from < 0 && lineage == oldLineage && !slices.Contains(pairs, j):
 					t.Fatalf("rule %d starts afresh though %d is left over", i, j)
 				}

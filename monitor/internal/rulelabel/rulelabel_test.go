@@ -1,7 +1,6 @@
 package rulelabel_test
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,14 +12,6 @@ import (
 	"github.com/hotlimit/hotlimit/monitor/internal/rulelabel"
 	"github.com/hotlimit/hotlimit/rules"
 )
-
-// TestMain fixes the seed; -rapid.seed on the command line still replaces it.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 func label(t rapid.TB, written ...string) ([]*rules.Rule, []rulelabel.Labels) {
 	t.Helper()

@@ -1,0 +1,9 @@
+package rulelabel_test
+
+import (
+	"testing"
+
+	"github.com/hotlimit/hotlimit/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.RunSeeded(m) }
