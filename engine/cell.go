@@ -12,13 +12,13 @@ package engine
 //	token bucket    last charge      tokens then           time before which it is not idle
 //	leaky bucket    start of debt    calls owed from then
 type Cell struct {
+	limit *Limit
+	held  int64
 	id    uint64
 	next  *Cell
-	limit *Limit
 	at    int64
 	level float64
 	used  int64
-	held  int64
 	extra *extra
 }
 

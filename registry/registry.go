@@ -111,6 +111,7 @@ func (r *Registry) rouse(p *policy) {
 		g := route.gate
 		g.mu.Lock()
 		r.recall(g)
+		g.flushTally() // so that the gate does not keep a removed rule's state
 		for _, q := range g.queues {
 			q.head.signal()
 		}

@@ -24,10 +24,9 @@ func (r *Registry) takeSolo(p *policy, rt *route, v verb, cost int64) (outcome, 
 	var due, now int64
 	switch limit := only.quota.Base(); {
 	case only.Grade == rules.Concurrency:
-		r.endLease(g)
 		g.flight.Follow(limit)
 		if due = g.flight.Due(now, 0, cost); due <= now {
-			only.meter.admitted++
+			g.countAdmitted(only.meter)
 		}
 	case v == allow || cost > 1 || !rt.lease.take():
 		if due, now = r.chargeSolo(rt, cost); due <= now {
@@ -58,7 +57,7 @@ func (r *Registry) chargeSolo(rt *route, cost int64) (due, now int64) {
 	due = cell.Take(now, cost)
 	switch {
 	case due <= now:
-		only.meter.admitted++
+		rt.gate.countAdmitted(only.meter)
 	case cost == 1 && only.WarmUp == 0 && cell.Held() == 0:
 		// Only an edit, which makes a new route, can bring the time forward.
 		rt.refuseUntil.Store(due)

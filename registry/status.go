@@ -50,6 +50,7 @@ func (r *Registry) statusOf(rl *rule) RuleStatus {
 	s := RuleStatus{Rule: rl.Rule, Refused: m.refused.Load(), LocalOnly: rl.Cluster.Enabled && rl.shared == nil}
 	m.gate.mu.Lock()
 	r.endLease(m.gate)
+	m.gate.flushTally()
 	s.Admitted, s.ShadowRefused, s.Waiters, s.InFlight = m.admitted, m.shadowRefused, m.waiters, m.gate.flight.Held()
 	if m.cell != nil && rl.Grade == rules.Concurrency {
 		s.InFlight = m.cell.Held()
