@@ -97,8 +97,10 @@ type Limit struct {
 }
 
 // NewLimit puts spec in force.
-func NewLimit(spec Spec, edition Edition) *Limit {
-	l := &Limit{spec: spec, size: spec.Size(), span: max(1, int64(spec.Span())), edition: edition}
+func NewLimit(spec Spec, edition Edition) *Limit { return new(limitOf(spec, edition)) }
+
+func limitOf(spec Spec, edition Edition) Limit {
+	l := Limit{spec: spec, size: spec.Size(), span: max(1, int64(spec.Span())), edition: edition}
 	l.slice = max(1, l.span/exactUpTo)
 	if spec.Count > 0 && spec.Interval > 0 {
 		l.gap = float64(spec.Interval) / spec.Count
@@ -145,7 +147,7 @@ func nanos(duration float64) int64 {
 // A Quota is the limits of one rule: one for each overridden key value, and one
 // for all others.
 type Quota struct {
-	base      *Limit
+	base      Limit
 	overrides map[string]*Limit
 	maxKeys   int64
 	next      atomic.Pointer[Quota]
@@ -154,7 +156,7 @@ type Quota struct {
 // NewQuota puts spec in force, with other counts for some key values, for a
 // table of at most maxKeys keys beside those.
 func NewQuota(spec Spec, overrides map[string]float64, maxKeys int, edition Edition) *Quota {
-	q := &Quota{base: NewLimit(spec, edition), maxKeys: int64(maxKeys)}
+	q := &Quota{base: limitOf(spec, edition), maxKeys: int64(maxKeys)}
 	q.base.quota = q
 	if len(overrides) > 0 {
 		q.overrides = make(map[string]*Limit, len(overrides))
@@ -172,7 +174,7 @@ func NewQuota(spec Spec, overrides map[string]float64, maxKeys int, edition Edit
 func (q *Quota) Precede(next *Quota) { q.next.Store(next) }
 
 // Base returns the limit of a key that has no override.
-func (q *Quota) Base() *Limit { return q.base }
+func (q *Quota) Base() *Limit { return &q.base }
 
 // For returns the limit of one key value.
 func (q *Quota) For(value string) *Limit {
@@ -181,7 +183,7 @@ func (q *Quota) For(value string) *Limit {
 			return limit
 		}
 	}
-	return q.base
+	return &q.base
 }
 
 // successor returns the limit that takes over from old, a limit of an earlier edition.
@@ -189,5 +191,5 @@ func (q *Quota) successor(old *Limit) *Limit {
 	if old.override {
 		return q.For(old.value)
 	}
-	return q.base
+	return &q.base
 }

@@ -21,10 +21,16 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 		inexact: map[target]*route{},
 	}
 	edition := engine.Edition{Number: p.edition, Since: r.now(), UnixEpoch: r.epoch.UnixNano()}
+	// A policy's routes end together, so they are allocated together.
+	spare := make([]route, set.Len())
 	routeOf := func(t target) *route {
 		found := p.routeOf(t)
 		if found == nil {
-			found = &route{gate: r.gateFor(old, t, len(p.routes)), target: t}
+			if len(spare) == 0 {
+				spare = make([]route, 1) // only related rules need more routes than rules
+			}
+			found, spare = &spare[0], spare[1:]
+			found.gate, found.target, found.general = r.gateFor(old, t, len(p.routes)), t, found.first[:0]
 			p.index(found)
 		}
 		return found
@@ -99,7 +105,7 @@ func (r *rule) start(g *gate, edition engine.Edition) {
 	case r.Grade == rules.Concurrency && r.LimitApp == rules.AllCallers && r.Strategy == rules.Direct:
 		r.meter.cell = &g.flight
 	default:
-		r.meter.cell = new(engine.Cell)
+		r.meter.cell = &r.meter.own
 		r.meter.cell.Follow(r.quota.Base())
 	}
 }

@@ -63,6 +63,7 @@ type route struct {
 	everything bool   // "*" or "/**"
 
 	general   []*rule              // those for every caller and entrance
+	first     [1]*rule             // room for the usual general
 	selected  map[selector][]*rule // the rest
 	named     map[string]bool      // the callers that rules name
 	observers []*rule              // other targets' rules that watch this one's traffic
@@ -101,8 +102,9 @@ func (r *rule) queues(v verb) bool {
 
 // A meter is a rule's state, which passes from each version of the rule to the next.
 type meter struct {
+	own   engine.Cell
 	gate  *gate        // its lock guards the cell and the plain counters
-	cell  *engine.Cell // nil if the rule is split
+	cell  *engine.Cell // own, or the gate's flight; nil if the rule is split
 	table atomic.Pointer[engine.Table]
 
 	admitted, shadowRefused uint64

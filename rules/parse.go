@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -20,6 +21,9 @@ import (
 
 const howToClear = "to remove every rule, write []"
 
+// rangeValidator holds no state but its cache of tags, and costs as much to make as 20 rules do to read.
+var rangeValidator = sync.OnceValue(func() *validator.Validate { return validator.New() })
+
 // Parse reads a document: an array of rules, or one rule. It returns every
 // rule or an [*Error], and neither changes nor keeps data.
 func Parse(data []byte) (*Set, error) {
@@ -31,7 +35,7 @@ func Parse(data []byte) (*Set, error) {
 		return nil, refusal("the document is not text: %v", err)
 	}
 	p := parser{
-		dictionary: allFields, text: text, ranges: validator.New(),
+		dictionary: allFields, text: text, ranges: rangeValidator(),
 		inRange: make(map[rangeCheck]bool), regexes: make(map[string]finding),
 	}
 	p.readDocument()
