@@ -27,6 +27,8 @@ func (f Filter) place(name string) (word, bit uint64) {
 	if len(name) >= 8 {
 		hash += wordOf(name[len(name)-8:])
 	}
-	high, low := bits.Mul64(hash, 0x9e3779b97f4a7c15)
-	return (high ^ low) >> 6 & uint64(len(f.bits)-1), 1 << (low >> 58)
+	const golden = 0x9e3779b97f4a7c15
+	high, low := bits.Mul64(hash, golden)
+	hash = (high ^ low) * golden // once is not enough for names that differ by a count
+	return hash >> 32 & uint64(len(f.bits)-1), 1 << (hash >> 58)
 }
