@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/text/width"
 )
 
 // A draft is a rule being read from its fields. Its methods are the steps that the formats share.
@@ -61,10 +63,16 @@ func (d *draft) readCaller() {
 		return
 	}
 	d.LimitApp = caller
-	for _, keyword := range [...]string{AllCallers, OtherCallers} {
-		if resembles(caller, keyword) {
-			d.warn(limitAppField, "read as one caller's name; did you mean %q?", keyword)
-		}
+	// Read as a caller's name, a mistyped keyword would leave the resource unlimited.
+	const ambiguous = "too like the keyword to be a caller's name; did you mean %q?"
+	switch {
+	case resembles(caller, AllCallers):
+		d.fail(limitAppField, ambiguous, AllCallers)
+	case !resembles(caller, OtherCallers):
+	case strings.EqualFold(strings.TrimRight(width.Fold.String(caller), "s.,;"), OtherCallers):
+		d.fail(limitAppField, ambiguous, OtherCallers)
+	default:
+		d.warn(limitAppField, "read as one caller's name; did you mean %q?", OtherCallers)
 	}
 	if strings.Contains(caller, ",") {
 		d.warn(limitAppField, "read as one caller's name; for several callers, write a rule for each")

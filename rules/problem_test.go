@@ -65,6 +65,10 @@ func TestRefusedRules(t *testing.T) {
 		{on(five + `"key": "ip", "overrides": {"2001:db8::/48": 1}`), "overrides.2001:db8::/48", "ranges are not supported"},
 		{on(five + `"key": "ip", "overrides": {"2001:db8::1": 1, "2001:db8::2": 2}`), "overrides.2001:db8::2", "given twice"},
 
+		{on(five + `"limitApp": "Default"`), "limitApp", `did you mean "default"`},
+		{on(five + `"limitApp": "dephault"`), "limitApp", `did you mean "default"`},
+		{on(five + `"limitApp": "ｏｔｈｅｒ"`), "limitApp", `did you mean "other"`},
+		{on(five + `"limitApp": "others"`), "limitApp", `did you mean "other"`},
 		{on(five + `"intervalSecs": 60`), "intervalSecs", `did you mean "intervalSec"`},
 		{on(five + `"intervalMin": 1`), "intervalMin", `nearest known name is "intervalSec"`},
 		{on(five + `"IimitApp": "shop"`), "IimitApp", `did you mean "limitApp"`},

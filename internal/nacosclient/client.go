@@ -24,6 +24,8 @@ const (
 	// listenGrace lets the SDK finish a round of listening. Closing it in the
 	// middle of one strands a goroutine.
 	listenGrace = 100 * time.Millisecond
+	// reconnectGrace is how long after a break the SDK may be completing a reconnect.
+	reconnectGrace = time.Second
 )
 
 // A Client is a connection to one Nacos server, for one namespace and group.
@@ -202,6 +204,7 @@ func (c *Client) Close() {
 		_ = c.sdk.CancelListenConfig(c.param(id)) // as in awaitTurn
 	}
 	defer c.bell.echo.Stop()
+	c.awaitReconnect()
 	// After a failure a pause would only give the SDK time to start a reconnect.
 	if len(c.listening) > 0 && !c.failed {
 		c.sdk.calls.Wait()
@@ -216,5 +219,17 @@ func pause(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// awaitReconnect lets the SDK finish the reconnect that it starts at a break.
+// Closed in the middle of one, it keeps the new connection for ever. Only a
+// request can tell that it has finished; the data id need not exist.
+func (c *Client) awaitReconnect() {
+	for broke := c.probe.brokeAt.Load(); broke != nil && time.Since(*broke) < reconnectGrace; {
+		if _, err := c.sdk.GetConfig(c.param("hotlimit-closing")); err == nil {
+			return
+		}
+		time.Sleep(listenGrace)
 	}
 }

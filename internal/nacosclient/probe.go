@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	nacosgrpc "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
 	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
@@ -27,6 +29,8 @@ type probe struct {
 	server server
 	conn   *grpc.ClientConn
 	local  string // this end of the connection, when last compared
+
+	brokeAt atomic.Pointer[time.Time] // when the connection was last seen to fail
 }
 
 // fastestProbe returns a probe of the first server to be ready.
@@ -82,6 +86,7 @@ func (p *probe) check(ctx context.Context) (local string, err error) {
 	case err != nil && isBadCertificate(err):
 		err = fmt.Errorf("%w: %s", ErrDenied, status.Convert(err).Message())
 	case err != nil:
+		p.brokeAt.Store(new(time.Now()))
 		err = errors.New(status.Convert(err).Message())
 	case json.Unmarshal(reply.GetBody().GetValue(), &answer) != nil || answer.ErrorCode != 0:
 		err = fmt.Errorf("the server is not ready: %.200q", answer.Message)
@@ -95,6 +100,7 @@ func (p *probe) check(ctx context.Context) (local string, err error) {
 func (p *probe) onBreak(ctx context.Context, broke func()) {
 	for state := p.conn.GetState(); p.conn.WaitForStateChange(ctx, state); state = p.conn.GetState() {
 		if state == connectivity.Ready {
+			p.brokeAt.Store(new(time.Now()))
 			broke()
 		}
 	}
