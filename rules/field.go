@@ -129,9 +129,12 @@ func newDictionary() *dictionary {
 
 // fieldOf returns the field that a member names, or nil.
 func (d *dictionary) fieldOf(written *hujson.ObjectMember) *field {
-	quoted := written.Name.Value.(hujson.Literal)
+	return d.fieldNamed(written.Name.Value.(hujson.Literal))
+}
+
+func (d *dictionary) fieldNamed(quoted hujson.Literal) *field {
 	if f, ok := d.byName[string(quoted[1:len(quoted)-1])]; ok {
 		return f
 	}
-	return d.byName[strings.ToLower(nameOf(written))]
+	return d.byName[strings.ToLower(literalText(quoted))]
 }

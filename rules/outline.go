@@ -3,6 +3,10 @@ package rules
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
 )
 
 // An outline is what one pass over a document shows, without recursion and
@@ -18,7 +22,8 @@ func outlineOf(text []byte) (outline, *finding) {
 	var (
 		cuts                 []int
 		depth, rules, values int
-		first, previous      byte // characters outside spaces and comments
+		first, previous      byte                         // characters outside spaces and comments
+		path                 [maxDepth + 1]hujson.Literal // the name of the member that is open at each depth
 	)
 	for i := 0; i < len(text); i++ {
 		c := text[i]
@@ -31,7 +36,21 @@ func outlineOf(text []byte) (outline, *finding) {
 				continue
 			}
 		case '"':
-			i = endOfString(text, i)
+			start := i
+			if i = endOfString(text, i); i >= len(text) {
+				break
+			}
+			literal, holders := hujson.Literal(text[start:i+1]), path[:depth+1]
+			if previous != ':' {
+				path[depth], holders = literal, path[:depth]
+			}
+			if len(literal) > maxNameBytes {
+				if field, ok := overlongName(holders, literal); ok {
+					found := pastLimit(start, nameTooLong, maxNameBytes)
+					found.Rule, found.Field = max(1, rules), field
+					return outline{}, found
+				}
+			}
 		case '[', '{':
 			if depth == 1 && first == '[' {
 				rules++
@@ -39,6 +58,7 @@ func outlineOf(text []byte) (outline, *finding) {
 			depth++
 			values++
 		case ']', '}':
+			path[depth] = nil
 			depth--
 		case ',':
 			values++
@@ -66,6 +86,30 @@ func outlineOf(text []byte) (outline, *finding) {
 
 func pastLimit(offset int, format string, limit grouped) *finding {
 	return &finding{offset, Problem{Message: fmt.Sprintf(format, limit)}}
+}
+
+// nameFields hold the names that maxNameBytes limits.
+var nameFields = []*field{
+	resourceField, refResourceField, limitAppField, idField, keyField, paramKeyField, fieldNameField,
+	overridesField, objectField, valStrField,
+}
+
+// overlongName reports whether a string inside the members named by holders is
+// a name that is too long, and returns its field. The parser would find that
+// too, but only after it has read every value before it.
+func overlongName(holders []hujson.Literal, literal hujson.Literal) (name string, ok bool) {
+	var path []string
+	var innermost *field
+	for _, holder := range holders {
+		if holder == nil { // an array
+			continue
+		}
+		if innermost = allFields.fieldNamed(holder); innermost == nil || slices.Contains(noteFields, innermost) {
+			return "", false
+		}
+		path = append(path, literalText(holder))
+	}
+	return strings.Join(path, "."), slices.Contains(nameFields, innermost) && len(strings.TrimSpace(literalText(literal))) > maxNameBytes
 }
 
 // endOfString returns the offset of the quote that closes the one at start.

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -58,7 +59,7 @@ func TestRefusedRules(t *testing.T) {
 		{on(five + `"overrides": {"a": 1}`), "overrides", `needs a "key"`},
 		{on(five + `"key": "k", "overrides": [1]`), "overrides", "an object"},
 		{on(five + `"key": "k", "overrides": {"a": -1}`), "overrides.a", "got -1"},
-		{on(five + `"key": "k", "overrides": {"` + long + `": 1}`), "overrides." + long, "longer than"},
+		{on(five + `"key": "k", "overrides": {"` + long + `": 1}`), "overrides", "longer than"},
 		{on(five + `"key": "k", "grade": 0, "overrides": {"a": 0.5}`), "overrides.a", "whole"},
 		{on(five + `"key": "ip", "overrides": {"vip": 1}`), "overrides.vip", "IP address"},
 		{on(five + `"key": "ip", "overrides": {"192.0.2.0/24": 1}`), "overrides.192.0.2.0/24", "ranges are not supported"},
@@ -195,12 +196,58 @@ func TestLimits(t *testing.T) {
 
 // pastLimits are documents of about 15 MiB that Parse must refuse cheaply.
 var pastLimits = map[string]func() string{
-	"brackets":    func() string { return strings.Repeat("[", 15<<20) },
-	"numbers":     func() string { return "[" + strings.Repeat("0,", 15<<19) + "]" },
-	"empty rules": func() string { return "[" + strings.Repeat("{},", 5<<20) + "]" },
-	"fields":      func() string { return "{" + strings.Repeat(`"a":0,`, 15<<20/6) + "}" },
-	"long name":   func() string { return `{"count": 1, "resource": "` + strings.Repeat("x", 15<<20) + `"}` },
-	"regexes":     func() string { return numbered(100_000, `{"regex": true, "count": 1, "resource": "%0100d.*"}`) },
+	"brackets":                  func() string { return strings.Repeat("[", 15<<20) },
+	"numbers":                   func() string { return "[" + strings.Repeat("0,", 15<<19) + "]" },
+	"empty rules":               func() string { return "[" + strings.Repeat("{},", 5<<20) + "]" },
+	"fields":                    func() string { return "{" + strings.Repeat(`"a":0,`, 15<<20/6) + "}" },
+	"long name":                 func() string { return `{"count": 1, "resource": "` + strings.Repeat("x", 15<<20) + `"}` },
+	"long name after overrides": func() string { return afterBulk(`"key": "u", "overrides": {`+members(240_000)+`}`, longName) },
+	"long name after numbers":   func() string { return afterBulk(`"_": [`+strings.Repeat("0,", 240_000)+`]`, longName) },
+	"long value after overrides": func() string {
+		return afterBulk(`"key": "u", "overrides": {`+members(16)+`}`, on(`"count": 1, "key": "u", "overrides": {"`+tooLong+`": 1}`))
+	},
+	"regexes": func() string { return numbered(100_000, `{"regex": true, "count": 1, "resource": "%0100d.*"}`) },
+}
+
+var (
+	tooLong  = strings.Repeat("x", 1025)
+	longName = `{"count": 1, "resource": "` + tooLong + `"}`
+)
+
+// members returns n members of an object, each with its own name.
+func members(n int) string {
+	written := make([]string, n)
+	for i := range written {
+		written[i] = fmt.Sprintf(`"%x":1`, i)
+	}
+	return strings.Join(written, ",")
+}
+
+// afterBulk returns up to 15 MiB of rules that have the given fields, then the rule last.
+func afterBulk(fields, last string) string {
+	rule := `{"resource": "r%05d", "count": 1, ` + fields + `}`
+	return strings.TrimSuffix(numbered(15<<20/(len(rule)+4), rule), "]") + "," + last + "]"
+}
+
+func TestOnlyNamesAreLimitedInLength(t *testing.T) {
+	for _, fields := range []string{
+		`"description": "%s"`, `"_": "%s"`, `"_%s": 1`, `"_before": {"resource": "%s"}`, `"remark": [{"id": "%s"}]`,
+		`"id": "a", "_": ["%s"]`, `"key": "u", "overrides": {"a": 1}, "_": {"%s": 1}`,
+	} {
+		mustParse(t, on(`"count": 1, `+fmt.Sprintf(fields, tooLong)))
+	}
+	mustParse(t, on(`"count": 1, "id": "a`+strings.Repeat(" ", 2000)+`"`))
+	mustParse(t, on(`"count": 1, "id": "`+strings.Repeat(`\u0078`, 1024)+`"`))
+	for fields, field := range map[string]string{
+		`"LimitApp": "%s"`:                   "LimitApp",
+		`"key": "u", "overrides": {"%s": 1}`: "overrides",
+		`"paramIdx": 0, "paramFlowItemList": [{"count": 1, "object": "%s"}]`: "paramFlowItemList.object",
+	} {
+		got := mustRefuse(t, "["+on(`"count": 2`)+",\n"+on(`"count": 1, `+fmt.Sprintf(fields, tooLong))+"]").Problems[0]
+		if got.Line != 2 || got.Rule != 2 || got.Field != field || got.Message != "longer than 1,024 bytes" {
+			t.Errorf("%s: got %v", fields, got)
+		}
+	}
 }
 
 func TestRefusalAllocatesLittle(t *testing.T) {
