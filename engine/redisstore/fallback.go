@@ -96,43 +96,12 @@ func (s *Store) judgeLocally(terms []localTerm, claims []engine.Claim) bool {
 			t.lane.owe(&t.term, claim, now)
 		}
 	}
-	return admitted
-}
-
-// maxDebts caps the quotas whose local usage a lane reports to Redis after an outage.
-const maxDebts = 10_000
-
-// A debt is usage of one quota that Redis has not seen.
-type debt struct {
-	term    term // its cost is the usage
-	matters int64
-}
-
-type debtKey struct {
-	usage *usage
-	id    uint64
-}
-
-// owe records that t was admitted locally, with the answer in claim.
-func (l *lane) owe(t *term, claim *engine.Claim, now int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	key := debtKey{t.rule.usage, t.id}
-	d := l.debts[key]
-	if d == nil {
-		if l.debts == nil || len(l.debts) >= maxDebts {
-			return
+	if admitted && len(terms) > 1 {
+		for i := range terms {
+			terms[i].lane.mention(&terms[i].term)
 		}
-		d = new(debt)
-		l.debts[key] = d
 	}
-	// What has left the share's window is owed no longer.
-	cost := min(d.term.cost+t.cost, claim.Size-claim.Remaining)
-	d.term, d.matters = *t, now+int64(t.share.Span())
-	d.term.cost, d.term.action = max(1, cost), charges|forced
-	if t.limit.spec.Algorithm == engine.FixedWindow {
-		d.matters = now + int64(claim.Grows)
-	}
+	return admitted
 }
 
 // sweep gives back the memory of keys whose share equals a fresh one.

@@ -235,8 +235,9 @@ local function generalJudge(request, clock, values, lives)
       answers = answers .. answer(admitted, claim.fit, claim.cost, quota.provisional)
 
       -- Orphans see the call too, so instances that disagree on the rule still share its usage.
+      -- A pace would take the usage of a whole outage for one call's cost, and stall.
       for _, orphan in ipairs(quota) do
-        if charging and not orphan.claimed and action % PROVISIONAL < FORCED then
+        if charging and not orphan.claimed and (action % PROVISIONAL < FORCED or unpack(VERSION, orphan.version) <= BUCKET) then
           enter(orphan)
           headroom()
           charge(claim.cost * admitted)

@@ -27,8 +27,8 @@ type lane struct {
 	store *Store
 
 	mu    sync.Mutex
-	link  *link // nil while the server is away
-	debts map[debtKey]*debt
+	link  *link             // nil while the server is away
+	debts map[string][]debt // by key, while the server is away
 }
 
 // A link is a lane from one recovery to the next failure. The lane's lock guards it.
@@ -125,15 +125,11 @@ func (l *lane) open() {
 			return
 		}
 	}
-	// Rules that share a key go in one call, or the script would take one for an edit of another.
-	now, byKey := s.now(), map[string][]term{}
-	for _, d := range l.debts {
-		if d.matters > now {
-			byKey[d.term.key] = append(byKey[d.term.key], d.term)
+	now := s.now()
+	for _, debts := range l.debts {
+		if c := report(debts, now); c != nil {
+			k.enqueue(c)
 		}
-	}
-	for _, terms := range byKey {
-		k.enqueue(&call{terms: terms, began: now})
 	}
 	l.link, l.debts = k, nil
 }

@@ -48,7 +48,7 @@ func (l *lane) fail(k *link, key string, cause error) {
 		l.mu.Unlock()
 		return
 	}
-	l.link, l.debts = nil, map[debtKey]*debt{}
+	l.link, l.debts = nil, map[string][]debt{}
 	first := s.markDown(cause)
 	k.cancel()
 	k.work.Broadcast()

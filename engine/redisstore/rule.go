@@ -18,6 +18,9 @@ type rule struct {
 	plainKey string // of the quota that has no name, origin or key
 	usage    *usage
 
+	born      int64
+	successor atomic.Pointer[rule] // the version that an edit put in its place
+
 	planning sync.Mutex
 	plan     atomic.Pointer[plan]
 }
@@ -81,6 +84,7 @@ func (s *Store) SetRules(shared []*engine.SharedRule) {
 }
 
 func (s *Store) succeed(old, r *rule) {
+	old.successor.Store(r)
 	old.plan.Load().share.Precede(r.plan.Load().share)
 	if r.outlasts(old) {
 		s.lengthened[r.prefix] = r
@@ -128,7 +132,7 @@ func (set *ruleSet) predecessor(sr *engine.SharedRule, alike likeness, inherited
 }
 
 func (s *Store) newRule(sr *engine.SharedRule, predecessor *rule) *rule {
-	r := &rule{SharedRule: sr, prefix: lineagePrefix(s.prefix, sr.Lineage), usage: new(usage)}
+	r := &rule{SharedRule: sr, prefix: lineagePrefix(s.prefix, sr.Lineage), usage: new(usage), born: s.now()}
 	r.plainKey = quotaKey(r.prefix, "", "", "")
 	if predecessor != nil {
 		r.usage = predecessor.usage

@@ -15,7 +15,7 @@ type action uint8
 const (
 	refuses     action = 1 << iota // refuse the call unless the cost fits
 	charges                        // charge the cost if it fits and the call is admitted
-	forced                         // the cost is usage from an outage: it always fits, and only this version is charged
+	forced                         // the cost is usage from an outage: it always fits
 	provisional                    // the charge may be refunded, so refusals that follow may not stand
 	refunds                        // undo the charge that the term's answer reports
 )
