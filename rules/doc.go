@@ -17,6 +17,7 @@ const (
 	maxPerResource   = 1_000
 	maxRegexRules    = 1_000
 	maxRegexSteps    = 5_000
+	maxUnknownNames  = 1_000
 	maxNameBytes     = 1_024
 	maxCapacity      = 1e12
 	maxProblemsShown = 20

@@ -87,7 +87,7 @@ func (p *parser) readDocument() {
 	// Each comma between two rules closes one array, then opens the next.
 	for _, cut := range outline.cuts {
 		p.text[cut] = ']'
-		if !p.readPiece(p.text[p.base:cut+1]) || p.errors.full() || len(p.regexes) > maxRegexRules {
+		if !p.readPiece(p.text[p.base:cut+1]) || p.errors.full() || len(p.regexes) > maxRegexRules || len(p.nearest) > maxUnknownNames {
 			return
 		}
 		p.text[cut], p.base = '[', cut

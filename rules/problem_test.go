@@ -183,6 +183,9 @@ func TestLimits(t *testing.T) {
 		{250_000, func(n int) string { return on(`"count": 1, "_": [` + strings.Repeat("0,", n-4) + "0]") }, "more than 250,000 values in one rule"},
 		{1000, func(n int) string { return numbered(n, `{"resource": "/u/{p%[1]d}", "count": %[1]d}`) }, "more than 1,000 rules on the resource"},
 		{1000, func(n int) string { return numbered(n, `{"resource": "r%d.*", "regex": true, "count": 1}`) }, "more than 1,000 regex rules"},
+		{1000, func(n int) string {
+			return on(`"count": 1, "clusterMode": true, "clusterConfig": {` + members(n) + `}`)
+		}, "more than 1,000 different unknown fields"},
 		{1024, func(n int) string { return on(`"count": 1, "id": "` + strings.Repeat("x", n) + `"`) }, "longer than 1,024 bytes"},
 	} {
 		t.Run(test.message, func(t *testing.T) {

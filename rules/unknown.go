@@ -48,6 +48,9 @@ func (o *object) refuseUnread(known *vocabulary) {
 			return
 		}
 		switch near := o.parser.nearestField(typo{nameOf(m), known}); {
+		case len(o.parser.nearest) > maxUnknownNames: // each costs a comparison with every field
+			o.failName(m, "more than %v different unknown fields", grouped(maxUnknownNames))
+			return
 		case near.miss && isDefault(near.field, known, &m.Value):
 			o.note(&o.parser.warnings, m.Name.StartOffset, nameOf(m), "unknown field, ignored: it looks like %q, and holds that field's default", near.name)
 		case near.miss:
@@ -71,7 +74,7 @@ type nearName struct {
 }
 
 func (p *parser) nearestField(t typo) nearName {
-	const longest, slip, remembered = 40, 2, 1000
+	const longest, slip = 40, 2
 	if near, ok := p.nearest[t]; ok {
 		return near
 	}
@@ -87,7 +90,7 @@ func (p *parser) nearestField(t typo) nearName {
 	if note := slices.IndexFunc(noteFields, func(f *field) bool { return resembles(written, f.name) }); note >= 0 && !near.miss {
 		near.field = noteFields[note]
 	}
-	if p.nearest == nil || len(p.nearest) == remembered {
+	if p.nearest == nil {
 		p.nearest = make(map[typo]nearName)
 	}
 	p.nearest[t] = near
