@@ -305,6 +305,23 @@ func TestWrongPasswordIsNamedAndNotShown(t *testing.T) {
 	}
 }
 
+func TestLocationOfEachClient(t *testing.T) {
+	t.Parallel()
+	addr := testenv.FreeAddr(t)
+	sentinels := redis.FailoverOptions{MasterName: "main", SentinelAddrs: []string{addr}, Password: "hunter2", SentinelPassword: "hunter2"}
+	for client, want := range map[redis.UniversalClient]string{
+		redis.NewClient(&redis.Options{Addr: addr, Password: "hunter2"}):     "redis://" + addr,
+		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{addr}}): "redis://" + addr,
+		redis.NewFailoverClient(new(sentinels)):                              "Redis behind Sentinel",
+		redis.NewFailoverClusterClient(new(sentinels)):                       "Redis",
+	} {
+		if got := redisstore.New(client).Status().Location; got != want {
+			t.Errorf("%T: got %q, want %q", client, got, want)
+		}
+		client.Close()
+	}
+}
+
 func TestLossOfOneMasterLeavesTheOthersExact(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)

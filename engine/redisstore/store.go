@@ -115,6 +115,7 @@ func New(client redis.UniversalClient, opts ...Option) *Store {
 	return s
 }
 
+// locationOf names the servers of client, as far as go-redis tells them.
 func locationOf(client redis.UniversalClient) string {
 	var addrs []string
 	switch client := client.(type) {
@@ -124,6 +125,12 @@ func locationOf(client redis.UniversalClient) string {
 		addrs = client.Options().Addrs
 	case *redis.Ring:
 		addrs = slices.Sorted(maps.Values(client.Options().Addrs))
+	}
+	switch {
+	case len(addrs) == 0:
+		return "Redis"
+	case addrs[0] == "FailoverClient": // go-redis's placeholder; it keeps the Sentinels and the master to itself
+		return "Redis behind Sentinel"
 	}
 	return "redis://" + strings.Join(addrs, ",")
 }
