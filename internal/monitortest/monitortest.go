@@ -17,6 +17,7 @@ import (
 	"github.com/hotlimit/hotlimit/internal/testenv"
 	"github.com/hotlimit/hotlimit/registry"
 	"github.com/hotlimit/hotlimit/rules"
+	"github.com/hotlimit/hotlimit/watcher"
 	"github.com/hotlimit/hotlimit/watcher/etcd"
 )
 
@@ -41,6 +42,15 @@ func New(t testing.TB, document string, opts ...registry.Option) *registry.Regis
 	reg := registry.New(append(opts, quiet())...)
 	t.Cleanup(func() { check(t, reg.Close()) })
 	Apply(t, reg, document)
+	return reg
+}
+
+// Open returns a registry that follows src.
+func Open(t testing.TB, src watcher.Source, opts ...registry.Option) *registry.Registry {
+	t.Helper()
+	reg, err := registry.Open(t.Context(), src, append(opts, quiet())...)
+	check(t, err)
+	t.Cleanup(func() { check(t, reg.Close()) })
 	return reg
 }
 
@@ -107,8 +117,5 @@ func (e *Etcd) Put(name, document string) string {
 // Open returns a registry that follows every document.
 func (e *Etcd) Open() *registry.Registry {
 	e.t.Helper()
-	reg, err := registry.Open(e.t.Context(), etcd.New(e.client, Prefix), quiet())
-	check(e.t, err)
-	e.t.Cleanup(func() { check(e.t, reg.Close()) })
-	return reg
+	return Open(e.t, etcd.New(e.client, Prefix))
 }

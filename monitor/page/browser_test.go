@@ -2,20 +2,25 @@ package page_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/hotlimit/hotlimit/internal/memsource"
 	"github.com/hotlimit/hotlimit/internal/monitortest"
 	"github.com/hotlimit/hotlimit/internal/testenv"
 	"github.com/hotlimit/hotlimit/monitor/page"
 	"github.com/hotlimit/hotlimit/registry"
+	"github.com/hotlimit/hotlimit/rules"
+	"github.com/hotlimit/hotlimit/watcher"
 )
 
 // A tab is a page in headless Chromium.
@@ -134,6 +139,59 @@ func TestInChromium(t *testing.T) {
 		b.sees("#health", "Up to date")
 	})
 
+	t.Run("a long cause unfolds, and stays so", func(t *testing.T) {
+		store := memsource.New("memory://rules")
+		store.Put("a", "[]")
+		b, _ := open(browser, t, monitortest.Open(t, store))
+		store.Put("a", strings.ReplaceAll(monitortest.Many(10), ":10,", ":-1,"))
+		b.sees("#banners summary", "7 more lines")
+		b.is(`document.querySelector("#banners").innerText.includes("rule 10")`, "false")
+		b.do(chromedp.Click(chromedp.CSS("#banners summary")))
+		store.Put("b", "[]")
+		b.sees("#documents", "version 3")
+		b.sees("#banners", "rule 10")
+	})
+
+	t.Run("missing documents hide no other banner", func(t *testing.T) {
+		store := memsource.New("memory://rules")
+		store.Put("a", "[]", "b", "[]", "c", "[]")
+		b, _ := open(browser, t, monitortest.Open(t, store, monitortest.DeadRedis(t, "")))
+		store.Wipe(watcher.Position{History: "second"})
+		b.sees("#health", "Document missing")
+		b.sees("#banners", "a is missing from the store. Version 1 stays in force.")
+		b.sees("#banners", "More documents need attention")
+		b.sees("#banners", "Redis is away")
+		store.Put("a", "[]", "b", "[]", "c", "[]")
+		b.sees("#health", "Redis is away")
+	})
+
+	t.Run("a start on the fallback rules, then on the snapshot", func(t *testing.T) {
+		store, down := memsource.New("memory://rules"), memsource.Faults{Err: errors.New("no route")}
+		store.Set(down)
+		snapshot := filepath.Join(t.TempDir(), "snapshot")
+		fallback, err := rules.Parse([]byte(`{"resource":"*","count":1}`))
+		if err := errors.Join(err, os.WriteFile(snapshot, []byte("{"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		reg := monitortest.Open(t, store, registry.WithFallback(fallback), registry.WithSnapshot(snapshot))
+		b, _ := open(browser, t, reg)
+		for _, text := range []string{"The fallback rules hold", "no route", "given in code are in force", "The snapshot is unusable", "it is damaged"} {
+			b.sees("#banners", text)
+		}
+		b.sees("#documents", "The fallback rules · 1 rule")
+		b.is(`document.querySelector("#documents").innerText.includes("no document")`, "false")
+
+		store.Put("a", `{"resource":"a","count":1}`)
+		store.Set(memsource.Faults{})
+		b.sees("#health", "Up to date")
+		b.is(`document.querySelector("#banners").innerText`, "")
+
+		store.Set(down)
+		b, _ = open(browser, t, monitortest.Open(t, store, registry.WithSnapshot(snapshot)))
+		b.sees("#banners", "The snapshot's rules hold")
+		b.sees("#documents", "from the snapshot")
+	})
+
 	t.Run("Redis is away", func(t *testing.T) {
 		reg := monitortest.New(t, `{"resource":"a","count":9,"clusterMode":true}`, monitortest.DeadRedis(t, ""))
 		reg.Allow("a")
@@ -148,7 +206,7 @@ func TestInChromium(t *testing.T) {
 		store.Put(name, fmt.Sprintf(`{"resource":%q,"id":%[1]q,"limitApp":%[1]q,"count":1}`, name))
 		b, _ := open(browser, t, store.Open())
 		store.Put(name, fmt.Sprintf(`{%q:1}`, name))
-		for _, selector := range []string{"h3", ".title .pill", ".words", "#documents", "#recent", "#banners strong", "#banners pre"} {
+		for _, selector := range []string{"h3", ".title .pill", ".words", "#documents", "#recent", "#banners strong", "#banners pre:last-child"} {
 			b.sees(selector, name)
 		}
 		b.is(`document.images.length`, "0")
@@ -159,6 +217,8 @@ func TestInChromium(t *testing.T) {
 		monitortest.Call(reg, 20, "/api/item/8123")
 		b, _ := open(browser, t, reg)
 		b.sees("#range", "1–25 of 10,000 rules")
+		b.do(chromedp.EmulateViewport(375, 800))
+		b.is(`document.documentElement.scrollWidth`, "375")
 		b.do(chromedp.Click(chromedp.CSS("#next")))
 		b.sees("h3", "/api/item/25")
 		b.is(`document.querySelectorAll(".rule").length`, "25")
