@@ -135,6 +135,9 @@ func (in *instance) state() string {
 	if in.Source != nil && in.Source.Fallback {
 		states = append(states, "fallback rules")
 	}
+	if in.Source != nil && in.Source.SnapshotError != "" {
+		states = append(states, "no snapshot")
+	}
 	if in.Store != nil && in.Store.Fallback {
 		states = append(states, "Redis away")
 	}
@@ -158,6 +161,9 @@ func (in *instance) causes() []string {
 		if d.Missing {
 			causes = append(causes, printable.Text(d.Name)+" is missing from the store, and its rules hold")
 		}
+	}
+	if in.Source != nil && in.Source.SnapshotError != "" {
+		causes = append(causes, "the snapshot is unusable: "+in.Source.SnapshotError)
 	}
 	if in.Store != nil && in.Store.Fallback {
 		causes = append(causes, fmt.Sprintf("%s is away: %s", in.Store.Location, in.Store.LastError))

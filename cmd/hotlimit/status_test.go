@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hotlimit/hotlimit/internal/memsource"
 	"github.com/hotlimit/hotlimit/internal/monitortest"
 	"github.com/hotlimit/hotlimit/internal/testenv"
 	"github.com/hotlimit/hotlimit/monitor/page"
@@ -67,6 +68,13 @@ func TestStatusComparesRulesGivenInCode(t *testing.T) {
 	sh.run("status", serve(hundred), serve("// the same\n"+hundred)).want(exitOK)
 	sh.run("status", serve(hundred), serve(five)).want(exitRefused, "2 different sets of rules")
 	awaitStatus(t, "Redis away", serve(`{"resource":"a","count":1,"clusterMode":true}`, monitortest.DeadRedis(t, secret))).want(exitOK)
+}
+
+func TestStatusNamesAnUnusableSnapshot(t *testing.T) {
+	store := memsource.New("memory://rules")
+	store.Put("orders", hundred)
+	reg := monitortest.Open(t, store, registry.WithSnapshot(t.TempDir()))
+	awaitStatus(t, "no snapshot", serveStatus(t, page.Handler(reg))).want(exitOK, "the snapshot is unusable")
 }
 
 func TestStatusOfWhatIsNoStatusPage(t *testing.T) {
