@@ -4,7 +4,11 @@ import "time"
 
 // tokens returns the content of a token bucket.
 func (c *Cell) tokens(now int64) float64 {
-	return min(c.level+float64(now-c.at)*c.limit.rate*c.warmFactor(), float64(c.warmSize()))
+	earned, size := float64(now-c.at)*c.limit.rate, c.limit.size
+	if c.limit.spec.WarmUp > 0 {
+		earned, size = earned*c.warmFactor(), c.warmSize()
+	}
+	return min(c.level+earned, float64(size))
 }
 
 func (c *Cell) bucketDue(now, ahead, cost int64) int64 {

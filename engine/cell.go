@@ -12,14 +12,15 @@ package engine
 //	token bucket    last charge      tokens then           time before which it is not idle
 //	leaky bucket    start of debt    calls owed from then
 type Cell struct {
-	limit *Limit
-	held  int64
-	id    uint64
-	next  *Cell
-	at    int64
-	level float64
-	used  int64
-	extra *extra
+	limit      *Limit
+	held       int64
+	id         uint64
+	at         int64
+	level      float64
+	used       int64
+	extra      *extra
+	pins       int32
+	lent, tick uint16 // calls that are admitted and not yet charged, and their tick
 }
 
 // extra is the state that most cells never need.
@@ -27,7 +28,6 @@ type extra struct {
 	older  runs // a sliding window's runs before the newest
 	pace   pace
 	warmth warmth
-	pins   int32
 	frozen *Limit // under a count of 0, the limit that the usage still belongs to
 }
 
@@ -109,6 +109,21 @@ func (c *Cell) ChargeWaiter(now, since, cost int64) {
 
 // Take charges cost if it fits now, and returns its due time either way.
 func (c *Cell) Take(now, cost int64) int64 {
+	// Most calls are to a window or a bucket with room, and nothing else to allow for.
+	if l := c.limit; l.spec.WarmUp == 0 && c.held == 0 && now >= c.at && cost <= l.size {
+		switch l.spec.Algorithm {
+		case SlidingWindow:
+			if c.used+cost <= l.size {
+				c.slidingCharge(now, cost)
+				return now
+			}
+		case TokenBucket:
+			if left := c.tokens(now) - float64(cost); left >= 0 {
+				c.level, c.at = left, now
+				return now
+			}
+		}
+	}
 	due := c.Due(now, 0, cost)
 	if due <= now {
 		c.Charge(now, cost)
@@ -124,13 +139,13 @@ func (c *Cell) Hold(n int64) { c.held += n }
 func (c *Cell) Held() int64 { return c.held }
 
 // Pin keeps c in its table until Unpin.
-func (c *Cell) Pin() { c.extend().pins++ }
+func (c *Cell) Pin() { c.pins++ }
 
 // Unpin undoes one Pin.
-func (c *Cell) Unpin() { c.extra.pins-- }
+func (c *Cell) Unpin() { c.pins-- }
 
 // Pinned reports whether c has a pin.
-func (c *Cell) Pinned() bool { return c.extra != nil && c.extra.pins > 0 }
+func (c *Cell) Pinned() bool { return c.pins > 0 }
 
 // Remaining returns the cost that fits now, and the time at which more will.
 // That time is now if nothing is used or the limit is on concurrency.

@@ -89,6 +89,7 @@ type Limit struct {
 	rate    float64 // calls per nanosecond
 	noise   float64 // the rounding error, in nanoseconds, that a due time forgives
 	slice   int64   // a large sliding window merges the calls of one slice
+	lends   int64
 	edition Edition
 
 	quota    *Quota // nil for a limit on its own
@@ -101,7 +102,7 @@ func NewLimit(spec Spec, edition Edition) *Limit { return new(limitOf(spec, edit
 
 func limitOf(spec Spec, edition Edition) Limit {
 	l := Limit{spec: spec, size: spec.Size(), span: max(1, int64(spec.Span())), edition: edition}
-	l.slice = max(1, l.span/exactUpTo)
+	l.slice, l.lends = max(1, l.span/exactUpTo), lendable(spec)
 	if spec.Count > 0 && spec.Interval > 0 {
 		l.gap = float64(spec.Interval) / spec.Count
 		l.rate = spec.Count / float64(spec.Interval)

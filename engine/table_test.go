@@ -34,7 +34,7 @@ func TestTableKeepsEveryActiveKeyAsItGrowsAndShrinks(t *testing.T) {
 			t.Fatal("a sweep gave an active key a fresh quota")
 		}
 	}
-	if !table.Sweep(q, 100*sec) || table.shards[0].cells.segments != nil {
+	if !table.Sweep(q, 100*sec) || table.shards[0].index.pages != nil || table.cells.cells.Load() != nil {
 		t.Error("an idle table kept its memory")
 	}
 }

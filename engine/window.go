@@ -101,14 +101,17 @@ func (c *Cell) joinsRun(now, cost int64) bool {
 	case l.size <= exactUpTo:
 		// A small window merges only when charged past its size, which keeps its ring bounded.
 		c.expire(now)
-		return c.used >= l.size && now/l.slice == c.at/l.slice
+		return c.used >= l.size && c.chargedIn(now, l.slice)
 	case c.id != 0 && (int64(c.level)+cost)*exactUpTo <= l.size:
 		// Most keys use little of a large limit. Holding so few calls a little longer saves most of the ring.
-		return now/(l.slice*lightSlices) == c.at/(l.slice*lightSlices)
+		return c.chargedIn(now, l.slice*lightSlices)
 	default:
-		return now/l.slice == c.at/l.slice
+		return c.chargedIn(now, l.slice)
 	}
 }
+
+// chargedIn reports whether the last charge was in the same slice of time as now.
+func (c *Cell) chargedIn(now, slice int64) bool { return now-c.at <= now%slice }
 
 // windowStart returns the start of the fixed window that holds t.
 func (l *Limit) windowStart(t int64) int64 {

@@ -74,7 +74,7 @@ func (r *Registry) attemptWith(v verb, name string, cost int64, attrs []Attr) *a
 	a := r.attempt(v, cost)
 	a.call.Resource = name
 	for i := range attrs {
-		switch attr := &attrs[i]; attr.kind {
+		switch attr := &attrs[i]; attr.kind() {
 		case originAttr:
 			a.call.Origin = attr.value
 		case entranceAttr:
@@ -233,7 +233,7 @@ func (a *attempt) lock() (now int64) {
 	}
 	for i := range a.claims {
 		if c := &a.claims[i]; c.rule.meter.cell == nil {
-			c.shard = c.rule.meter.keyTable().Shard(c.id)
+			c.shard = a.registry.keyTable(c.rule.meter).Shard(c.id)
 			c.shard.Lock()
 		}
 	}

@@ -1,35 +1,49 @@
 package registry
 
-import "strings"
+import (
+	"strings"
+	"unsafe"
+)
 
 // An Attr says something about a call that rules may ask for.
 type Attr struct {
-	kind        attrKind
-	cost        int64
-	name, value string
+	// At four words the compiler builds an Attr in registers. With more it
+	// copies one through memory, which adds a tenth to the time of a call.
+	value  string
+	name   *byte
+	packed int64 // the kind, below a cost or the length of name
 }
 
-type attrKind uint8
+type attrKind int64
 
 const (
 	keyAttr attrKind = iota + 1
 	originAttr
 	entranceAttr
 	costAttr
+
+	kindBits = 3
 )
 
+func (k attrKind) with(n int64) int64 { return n<<kindBits | int64(k) }
+func (a *Attr) kind() attrKind        { return attrKind(a.packed & (1<<kindBits - 1)) }
+func (a *Attr) number() int64         { return a.packed >> kindBits }
+func (a *Attr) keyName() string       { return unsafe.String(a.name, a.number()) }
+
 // Origin names the calling application, for rules with a limitApp.
-func Origin(app string) Attr { return Attr{kind: originAttr, value: app} }
+func Origin(app string) Attr { return Attr{value: app, packed: originAttr.with(0)} }
 
 // Entrance names the way by which the call came, for rules with strategy 2.
-func Entrance(name string) Attr { return Attr{kind: entranceAttr, value: name} }
+func Entrance(name string) Attr { return Attr{value: name, packed: entranceAttr.with(0)} }
 
 // Key gives the call's value for rules whose key is name. An empty value is a
 // missing one. The registry keeps a hash of the value, never the string.
-func Key(name, value string) Attr { return Attr{kind: keyAttr, name: name, value: value} }
+func Key(name, value string) Attr {
+	return Attr{value: value, name: unsafe.StringData(name), packed: keyAttr.with(int64(len(name)))}
+}
 
 // Cost makes the call count as n calls, or take n slots. Below 1 it is refused.
-func Cost(n int) Attr { return Attr{kind: costAttr, cost: int64(n)} }
+func Cost(n int) Attr { return Attr{packed: costAttr.with(min(max(0, int64(n)), maxCost))} }
 
 // maxCost is above every limit, and small enough that sums of costs do not overflow.
 const maxCost = 1 << 42
@@ -37,8 +51,8 @@ const maxCost = 1 << 42
 func costOf(attrs []Attr) int64 {
 	cost := int64(1)
 	for i := range attrs {
-		if attrs[i].kind == costAttr {
-			cost = min(attrs[i].cost, maxCost)
+		if attrs[i].kind() == costAttr {
+			cost = attrs[i].number()
 		}
 	}
 	return cost
@@ -48,7 +62,10 @@ func costOf(attrs []Attr) int64 {
 func keyOf(attrs []Attr, name string) string {
 	for i := len(attrs) - 1; i >= 0; i-- {
 		attr := &attrs[i]
-		if attr.kind == keyAttr && (attr.name == name || strings.HasPrefix(name, "header:") && strings.EqualFold(attr.name, name)) {
+		if attr.kind() != keyAttr {
+			continue
+		}
+		if given := attr.keyName(); given == name || strings.HasPrefix(name, "header:") && strings.EqualFold(given, name) {
 			return attr.value
 		}
 	}

@@ -15,8 +15,7 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 		set:     set,
 		edition: old.edition + 1,
 		rules:   make([]rule, set.Len()),
-		exact:   make(map[string]*route, set.Len()),
-		names:   resource.NewFilter(set.Len()),
+		exact:   newNames(set.Len()),
 		routes:  make([]*route, 0, set.Len()),
 		inexact: map[target]*route{},
 	}

@@ -89,9 +89,15 @@ func (a *attempt) describe(d *Decision, c *claim, now int64) {
 }
 
 func (d *Decision) describe(by *rule, limit *engine.Limit, cell *engine.Cell, now int64) {
+	d.Rule, d.Limit, d.Window = by.Rule, limit.Size(), limit.Window()
+	d.Remaining, d.Reset = remainingIn(cell, now)
+}
+
+// remainingIn returns a [Decision]'s Remaining and Reset.
+func remainingIn(cell *engine.Cell, now int64) (remaining int64, reset time.Duration) {
 	remaining, grows := cell.Remaining(now)
-	d.Rule, d.Limit, d.Window, d.Remaining, d.Reset = by.Rule, limit.Size(), limit.Window(), remaining, 0
 	if grows < engine.OnRelease {
-		d.Reset = time.Duration(grows - now)
+		reset = time.Duration(grows - now)
 	}
+	return remaining, reset
 }

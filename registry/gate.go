@@ -10,20 +10,22 @@ import (
 // A call locks its gates by order, then the table shards of its keys.
 type gate struct {
 	// What Acquire and Release write shares one cache line, up to the holds of flight.
-	mu      sync.Mutex
-	spare   *ticket
-	spares  int
-	queues  map[*engine.Cell]*queue
-	tallied *meter // its count of admitted calls is short by tally
-	tally   uint64
-	flight  engine.Cell // its holds are the calls in flight, whatever the rules are
+	mu     sync.Mutex
+	seat   uint64 // the generation of the one permit that needs no ticket; odd while it is out
+	spare  *ticket
+	spares int
+	lent   int64 // what is left of a lease that is taken under mu
+	tally  uint64
+	flight engine.Cell // its holds are the calls in flight, whatever the rules are
 
-	unused *queue // kept for the next queue, since a busy pool's comes and goes with each call
-	leased *route // the route whose lease is out
-	shut   *route // the route that is farFromDue
-	listed bool   // the gate is in the registry's list of leases
-	order  uint64
-	_      [40]byte // to whole cache lines
+	tallied *meter // its count of admitted calls is short by tally
+	queues  map[*engine.Cell]*queue
+	unused  *queue // kept for the next queue, since a busy pool's comes and goes with each call
+	leased  *route // the route whose lease is out
+	shut    *route // the route that is farFromDue
+	listed  bool   // the gate is in the registry's list of leases
+	order   uint64
+	_       [24]byte // to whole cache lines
 }
 
 // countAdmitted counts a call for m, without touching m's cache line if the last call was m's too.

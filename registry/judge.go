@@ -62,7 +62,7 @@ func (a *attempt) check(now int64) (fits bool) {
 			c.cell = m.cell
 			c.cell.Follow(c.limit)
 		} else {
-			c.cell = m.keyTable().Cell(c.id, c.rule.quota, c.limit, now)
+			c.cell = a.registry.keyTable(m).Cell(c.id, c.rule.quota, c.limit, now)
 		}
 		c.due = a.dueOf(c, now)
 		if c.due > now && c.enforced() {
@@ -142,7 +142,7 @@ func (a *attempt) takeSlots() {
 			home = m.route.gate
 		}
 	}
-	a.permit = home.issue(a.cost)
+	a.permit = home.issueTicket(a.cost)
 	for _, m := range a.matches {
 		if g := m.route.gate; g != home {
 			a.permit.ticket.hold(slot{gate: g, cell: &g.flight})

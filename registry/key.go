@@ -23,31 +23,30 @@ func nameID(seed maphash.Seed, method, name string) uint64 {
 	return id
 }
 
-// groupedAddress parses a value of the "ip" key that is not its own quota's
-// name. Every IPv4 address is.
-func groupedAddress(by *rule, value string) (netip.Addr, bool) {
-	if by.Key != "ip" || strings.IndexByte(value, ':') < 0 {
-		return netip.Addr{}, false
-	}
-	addr, err := netip.ParseAddr(value)
-	return addr, err == nil
+// isGrouped reports whether a key's value may be an address that is not its own
+// quota's name. Every IPv4 address is.
+func isGrouped(by *rule, value string) bool {
+	return by.Key == "ip" && strings.IndexByte(value, ':') >= 0
 }
 
 // keyQuota returns the hash and the limit of a key's value.
 func (r *Registry) keyQuota(by *rule, value string) (uint64, *engine.Limit) {
-	addr, grouped := groupedAddress(by, value)
-	if !grouped {
-		return maphash.String(r.seed, value), by.quota.For(value)
+	if isGrouped(by, value) {
+		if addr, err := netip.ParseAddr(value); err == nil {
+			var buffer [32]byte
+			group := clientkey.Append(buffer[:0], addr)
+			return maphash.Bytes(r.seed, group), by.quota.For(string(group))
+		}
 	}
-	var buffer [32]byte
-	group := clientkey.Append(buffer[:0], addr)
-	return maphash.Bytes(r.seed, group), by.quota.For(string(group))
+	return maphash.String(r.seed, value), by.quota.For(value)
 }
 
 // keyText returns the name of a key's quota.
 func keyText(by *rule, value string) string {
-	if addr, grouped := groupedAddress(by, value); grouped {
-		return string(clientkey.Append(nil, addr))
+	if isGrouped(by, value) {
+		if addr, err := netip.ParseAddr(value); err == nil {
+			return string(clientkey.Append(nil, addr))
+		}
 	}
 	return value
 }

@@ -6,29 +6,40 @@ import (
 	"time"
 )
 
-// Reading the clock is the dearest part of a call. So a busy rule with plenty of
-// room lends out a few calls, which are admitted by one atomic subtraction and
-// charged at the next reading. A late charge only ever admits less.
+// A busy rule lends out a few calls, which need no reading of the clock: a plain
+// rule by a lease, and a per-key rule during a tick.
 const (
-	leaseLife     = 10 * time.Millisecond // a timer ends a lease that calls have not
-	farOff        = 25 * leaseLife        // a refusal that lasts longer outlives even a late timer
-	leaseMaxCalls = 256
-	leaseShare    = 256 // a lease is at most this fraction of the limit
-	busyCalls     = 32  // a rule is busy when it admits this many in one leaseLife
+	leaseLife = 10 * time.Millisecond // a timer ends a tick, and a lease that calls have not
+	farOff    = 25 * leaseLife        // a refusal that lasts longer outlives even a late timer
+	busyCalls = 32                    // a rule is busy when it admits this many in one leaseLife
 )
 
+// A lease is calls that are admitted by a subtraction, and charged at the next
+// reading of the clock. They are in left if it was offered to Allow, which takes
+// no lock, and otherwise in the gate's lent.
 type lease struct {
 	_    [56]byte // keeps left off the cache lines that every call reads
 	left atomic.Int64
 
 	// Guarded by the gate's lock.
 	size       int64
+	remaining  int64         // the quota when lent was last filled,
+	reset      time.Duration // and the time until it rose
 	burstStart int64
 	burstCalls int64
-	_          [32]byte
+	_          [16]byte
 }
 
 func (l *lease) take() bool { return l.left.Add(-1) >= 0 }
+
+// takeLent takes a call from g.lent, if that is rt's. The caller holds g's lock.
+func (g *gate) takeLent(rt *route) bool {
+	if g.lent == 0 || g.leased != rt {
+		return false
+	}
+	g.lent--
+	return true
+}
 
 // leases lists the gates that may have a lease out.
 type leases struct {
@@ -39,21 +50,45 @@ type leases struct {
 }
 
 // offerLease lends out calls if the route's solo rule can spare them. The caller holds the gate's lock.
-func (r *Registry) offerLease(rt *route, now int64) {
-	only, l, g := rt.solo, &rt.lease, rt.gate
-	size := min(leaseMaxCalls, only.quota.Base().Size()/leaseShare)
-	if size == 0 || only.paces() || only.WarmUp > 0 {
+func (r *Registry) offerLease(rt *route, v verb, now int64) {
+	cell, l, g := rt.solo.meter.cell, &rt.lease, rt.gate
+	size := rt.solo.quota.Base().Lends()
+	if size == 0 {
 		return
 	}
 	if now-l.burstStart > int64(leaseLife) {
 		l.burstStart, l.burstCalls = now, 0
 	}
-	if l.burstCalls++; l.burstCalls < busyCalls || r.closed.Load() || only.meter.cell.Due(now, 0, 2*size) > now {
+	if l.burstCalls++; l.burstCalls < busyCalls || r.closed.Load() || cell.Due(now, 0, 2*size) > now {
 		return
 	}
 	l.size, g.leased = size, rt
-	l.left.Store(size)
+	if v == allow {
+		l.left.Store(size)
+	} else {
+		g.lent = size
+		l.remaining, l.reset = remainingIn(cell, now)
+	}
 	r.recallSoon(g)
+}
+
+// offerTick begins a tick if m is busy. It is called for one in busyCalls of m's calls.
+func (r *Registry) offerTick(m *meter, now int64) {
+	if r.ticks.Running() || now-m.lastSample.Swap(now) > int64(leaseLife) {
+		return
+	}
+	r.leases.mu.Lock()
+	if !r.closed.Load() {
+		r.ticks.Begin()
+	}
+	r.leases.mu.Unlock()
+	r.leases.recall.schedule()
+}
+
+func (r *Registry) endTick() {
+	r.leases.mu.Lock()
+	r.ticks.End(r.now)
+	r.leases.mu.Unlock()
 }
 
 // stillRefuses reports whether a refusal that is known stands, and counts it if so.
@@ -102,8 +137,8 @@ func (r *Registry) settle(g *gate) (now int64) {
 	if rt == nil {
 		return r.now()
 	}
-	taken := rt.lease.size - max(0, rt.lease.left.Swap(0))
-	g.leased = nil
+	taken := rt.lease.size - max(0, rt.lease.left.Swap(0)) - g.lent
+	g.leased, g.lent = nil, 0
 	now = r.now() // after the swap, so no call is later than its charge
 	if taken > 0 {
 		rt.solo.meter.cell.Charge(now, taken)
@@ -129,6 +164,7 @@ func (r *Registry) recall(g *gate) {
 }
 
 func (r *Registry) recallLeases() (again bool) {
+	r.endTick()
 	l := &r.leases
 	l.mu.Lock()
 	l.gates, l.done = l.done[:0], l.gates

@@ -24,8 +24,7 @@ func (p *policy) index(rt *route) {
 	pattern := rt.target
 	p.routes = append(p.routes, rt)
 	if pattern.isExact() {
-		p.exact[pattern.Name], rt.sibling = rt, p.exact[pattern.Name]
-		p.names.Add(pattern.Name)
+		p.exact.add(rt)
 		return
 	}
 	p.inexact[pattern] = rt
@@ -43,7 +42,7 @@ func (p *policy) index(rt *route) {
 
 // match appends the routes, regexes aside, that a call meets. Its name is in canonical form.
 func (p *policy) match(found []match, call *Call) []match {
-	found = p.exact[call.Resource].appendFor(found, call)
+	found = p.exact.find(call.Resource).appendFor(found, call)
 	if resource.IsPath(call.Resource) {
 		found = p.templates.match(found, call.Resource, call)
 	}

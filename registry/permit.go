@@ -7,17 +7,17 @@ const maxSpareTickets = 1024
 
 // A Permit is a call in flight. Copies are the same permit.
 type Permit struct {
-	ticket     *ticket
+	gate       *gate
+	ticket     *ticket // nil for the gate's seat
 	generation uint64
 }
 
 // A ticket records a permit's slots. It belongs to one gate, which reuses it;
 // the generation tells its present permit from all earlier ones.
 type ticket struct {
-	home       *gate
 	generation uint64
 	cost       int64
-	others     []slot // those beyond home's count of calls in flight
+	others     []slot // those beyond its gate's count of calls in flight
 	next       *ticket
 }
 
@@ -29,15 +29,25 @@ type slot struct {
 
 // issue counts a call as in flight on g, whose lock the caller holds.
 func (g *gate) issue(cost int64) Permit {
+	if cost > 1 || g.seat&1 == 1 {
+		return g.issueTicket(cost)
+	}
+	g.seat++
+	g.flight.Hold(1)
+	return Permit{gate: g, generation: g.seat}
+}
+
+// issueTicket is issue for a call that may hold other slots too.
+func (g *gate) issueTicket(cost int64) Permit {
 	t := g.spare
 	if t == nil {
-		t = &ticket{home: g}
+		t = new(ticket)
 	} else {
 		g.spare, g.spares = t.next, g.spares-1
 	}
 	t.cost = cost
 	g.flight.Hold(cost)
-	return Permit{t, t.generation}
+	return Permit{g, t, t.generation}
 }
 
 // hold adds a slot, whose locks the caller holds.
@@ -49,17 +59,22 @@ func (t *ticket) hold(s slot) {
 // Release ends the call and frees its slots. It does nothing on the zero Permit
 // or a second time.
 func (p Permit) Release() {
-	t := p.ticket
-	if t == nil {
+	g, t := p.gate, p.ticket
+	if g == nil {
 		return
 	}
-	g := t.home
 	g.mu.Lock()
-	if t.generation == p.generation {
+	switch {
+	case t == nil:
+		if g.seat == p.generation {
+			g.seat++
+			g.unhold(&g.flight, 1)
+		}
+	case t.generation == p.generation:
 		t.generation++
 		g.unhold(&g.flight, t.cost)
 		if len(t.others) > 0 {
-			t.releaseOthers()
+			t.releaseOthers(g)
 		}
 		if g.spares < maxSpareTickets {
 			t.next, g.spare, g.spares = g.spare, t, g.spares+1
@@ -68,10 +83,10 @@ func (p Permit) Release() {
 	g.mu.Unlock()
 }
 
-// releaseOthers runs under the home gate's lock, which comes first in the order of locks.
-func (t *ticket) releaseOthers() {
+// releaseOthers runs under the lock of the ticket's gate, which comes first in the order of locks.
+func (t *ticket) releaseOthers(home *gate) {
 	for _, s := range t.others {
-		if s.gate != t.home {
+		if s.gate != home {
 			s.gate.mu.Lock()
 		}
 		if s.shard != nil {
@@ -81,7 +96,7 @@ func (t *ticket) releaseOthers() {
 		if s.shard != nil {
 			s.shard.Unlock()
 		}
-		if s.gate != t.home {
+		if s.gate != home {
 			s.gate.mu.Unlock()
 		}
 	}

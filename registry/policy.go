@@ -11,8 +11,7 @@ import (
 // A policy is one version of the rules, laid out for matching. It points to
 // gates and meters, which outlive it, so state exists once whatever the version.
 type policy struct {
-	exact     map[string]*route // by name or path; one name's methods are chained
-	names     resource.Filter   // the keys of exact
+	exact     names // by name or path; one name's methods are chained
 	templates *node
 	regexes   *regexes
 	all       *route
@@ -41,7 +40,7 @@ func (p *policy) routeOf(t target) *route {
 	if !t.isExact() {
 		return p.inexact[t]
 	}
-	rt := p.exact[t.Name]
+	rt := p.exact.find(t.Name)
 	for rt != nil && rt.target.Method != t.Method {
 		rt = rt.sibling
 	}
@@ -54,8 +53,9 @@ type route struct {
 	// these, and a call that meets no other route can take a short path.
 	solo, soloKeyed *rule
 	alone           bool         // a call by the route's exact name meets no other route
+	sharesSlot      bool         // other names have the same slot in policy.exact
+	farFromDue      atomic.Bool  // refuseUntil is so far off that calls need not read the clock
 	refuseUntil     atomic.Int64 // solo refuses every call before this time; zero if not known
-	farFromDue      atomic.Bool  // and that time is so far off that calls need not read the clock
 
 	gate       *gate
 	target     target
@@ -110,13 +110,14 @@ type meter struct {
 	admitted, shadowRefused uint64
 	waiters                 int
 	refused                 atomic.Uint64
-	lastSweep               int64 // only the sweeper uses it
+	lastSample              atomic.Int64 // when a split rule last took note of its pace
+	lastSweep               int64        // only the sweeper uses it
 }
 
 // keyTable returns the table of a split rule, which the first call makes.
-func (m *meter) keyTable() *engine.Table {
+func (r *Registry) keyTable(m *meter) *engine.Table {
 	if m.table.Load() == nil {
-		m.table.CompareAndSwap(nil, new(engine.Table))
+		m.table.CompareAndSwap(nil, &engine.Table{Ticks: &r.ticks})
 	}
 	return m.table.Load()
 }

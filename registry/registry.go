@@ -25,6 +25,7 @@ type Registry struct {
 	epoch  time.Time
 	seed   maphash.Seed
 	closed atomic.Bool
+	ticks  engine.Ticks // begun and ended under leases.mu
 
 	logger  *slog.Logger
 	store   engine.Store
@@ -130,6 +131,7 @@ func (r *Registry) Close() error {
 		r.closed.Store(true)
 		r.sweeper.stop()
 		r.leases.recall.stop()
+		r.endTick()
 		r.rouse(r.policy.Load())
 		r.journal.close()
 		if r.store != nil {

@@ -46,10 +46,8 @@ func (rt *route) markSolo() {
 // shortcut returns the route of a call that meets only one, or reports that it
 // meets none. Where that would take long to tell, it does neither.
 func (p *policy) shortcut(method, name string) (rt *route, unlimited bool) {
-	if p.names.MayHave(name) {
-		if rt = p.exact[name]; rt != nil && rt.alone {
-			return rt, false
-		}
+	if rt = p.exact.find(name); rt != nil && rt.alone {
+		return rt, false
 	}
 	switch {
 	case p.regexes != nil, rt != nil && p.all != nil:

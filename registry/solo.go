@@ -28,10 +28,9 @@ func (r *Registry) takeSolo(p *policy, rt *route, v verb, cost int64) (outcome, 
 		if due = g.flight.Due(now, 0, cost); due <= now {
 			g.countAdmitted(only.meter)
 		}
-	case v == allow || cost > 1 || !rt.lease.take():
-		if due, now = r.chargeSolo(rt, cost); due <= now {
-			r.offerLease(rt, now)
-		}
+	case cost == 1 && (g.takeLent(rt) || v != allow && g.leased == rt && rt.lease.take()):
+	default:
+		due, now = r.chargeSolo(rt, v, cost)
 	}
 	if due > now {
 		g.mu.Unlock()
@@ -50,7 +49,7 @@ func (r *Registry) takeSolo(p *policy, rt *route, v verb, cost int64) (outcome, 
 }
 
 // chargeSolo charges the route's rate rule if the cost fits. The caller holds the gate's lock.
-func (r *Registry) chargeSolo(rt *route, cost int64) (due, now int64) {
+func (r *Registry) chargeSolo(rt *route, v verb, cost int64) (due, now int64) {
 	only, cell := rt.solo, rt.solo.meter.cell
 	now = r.settle(rt.gate)
 	cell.Follow(only.quota.Base())
@@ -58,6 +57,7 @@ func (r *Registry) chargeSolo(rt *route, cost int64) (due, now int64) {
 	switch {
 	case due <= now:
 		rt.gate.countAdmitted(only.meter)
+		r.offerLease(rt, v, now)
 	case cost == 1 && only.WarmUp == 0 && cell.Held() == 0:
 		// Only an edit, which makes a new route, can bring the time forward.
 		rt.refuseUntil.Store(due)
@@ -73,11 +73,17 @@ func (r *Registry) takeSoloKeyed(p *policy, only *rule, v verb, cost int64, valu
 		return undecided
 	}
 	id, limit := r.keyQuota(only, value)
-	table := only.meter.keyTable()
+	table := r.keyTable(only.meter)
 	shard := table.Shard(id)
+	mayBorrow := cost == 1 && d == nil && limit.Lends() > 0
 	result := undecided
 	shard.Lock()
-	if r.policy.Load() == p {
+	switch {
+	case r.policy.Load() != p:
+	case mayBorrow && table.Lend(id, limit):
+		shard.Admitted++
+		result = admitted
+	default:
 		now := r.now()
 		switch cell := table.Cell(id, only.quota, limit, now); {
 		case cell.Pinned():
@@ -85,6 +91,8 @@ func (r *Registry) takeSoloKeyed(p *policy, only *rule, v verb, cost int64, valu
 			shard.Admitted++
 			if result = admitted; d != nil {
 				d.describe(only, limit, cell, now)
+			} else if mayBorrow && shard.Admitted%busyCalls == 0 {
+				r.offerTick(only.meter, now)
 			}
 		case v == allow:
 			shard.Refused++
@@ -122,10 +130,16 @@ func (r *Registry) decideSolo(p *policy, rt *route, call *Call, cost int64, d *D
 	}
 	g, only := rt.gate, rt.solo
 	g.mu.Lock()
-	if len(g.queues) == 0 && r.policy.Load() == p {
-		if due, now := r.chargeSolo(rt, cost); due <= now {
+	switch limit := only.quota.Base(); {
+	case len(g.queues) > 0 || r.policy.Load() != p:
+	case cost == 1 && g.takeLent(rt):
+		decided, d.Permit = true, g.issue(cost)
+		d.Rule, d.Limit, d.Window = only.Rule, limit.Size(), limit.Window()
+		d.Remaining, d.Reset = rt.lease.remaining-(rt.lease.size-g.lent), rt.lease.reset
+	default:
+		if due, now := r.chargeSolo(rt, acquire, cost); due <= now {
 			decided, d.Permit = true, g.issue(cost)
-			d.describe(only, only.quota.Base(), only.meter.cell, now)
+			d.describe(only, limit, only.meter.cell, now)
 		}
 	}
 	g.mu.Unlock()

@@ -3,7 +3,6 @@ package resource
 import (
 	"math/rand/v2"
 	"path"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -55,27 +54,5 @@ func TestAPlainNameNeedsNoSplitting(t *testing.T) {
 	}
 	if plain < 10_000 {
 		t.Errorf("only %d names were plain", plain)
-	}
-}
-
-func TestFilterHasEveryNameAddedAndFewOthers(t *testing.T) {
-	if (Filter{}).MayHave("a") {
-		t.Error("the zero filter has a name")
-	}
-	const names = 1000
-	filter, others := NewFilter(names), 0
-	for i := range names {
-		filter.Add("/api/item/" + strconv.Itoa(i))
-	}
-	for i := range names {
-		if name := "/api/item/" + strconv.Itoa(i); !filter.MayHave(name) {
-			t.Fatalf("%s is lost", name)
-		}
-		if filter.MayHave("/api/other/" + strconv.Itoa(i)) {
-			others++
-		}
-	}
-	if others > names/10 {
-		t.Errorf("%d of %d other names pass", others, names)
 	}
 }
