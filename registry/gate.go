@@ -11,10 +11,10 @@ import (
 type gate struct {
 	// What Acquire and Release write shares one cache line, up to the holds of flight.
 	mu     sync.Mutex
-	seat   uint64 // the generation of the one permit that needs no ticket; odd while it is out
+	seats  seats
 	spare  *ticket
-	spares int
-	lent   int64 // what is left of a lease that is taken under mu
+	spares int32
+	lent   int32 // what is left of a lease that is taken under mu
 	tally  uint64
 	flight engine.Cell // its holds are the calls in flight, whatever the rules are
 

@@ -66,7 +66,7 @@ func (r *Registry) offerLease(rt *route, v verb, now int64) {
 	if v == allow {
 		l.left.Store(size)
 	} else {
-		g.lent = size
+		g.lent = int32(size)
 		l.remaining, l.reset = remainingIn(cell, now)
 	}
 	r.recallSoon(g)
@@ -137,7 +137,7 @@ func (r *Registry) settle(g *gate) (now int64) {
 	if rt == nil {
 		return r.now()
 	}
-	taken := rt.lease.size - max(0, rt.lease.left.Swap(0)) - g.lent
+	taken := rt.lease.size - max(0, rt.lease.left.Swap(0)) - int64(g.lent)
 	g.leased, g.lent = nil, 0
 	now = r.now() // after the swap, so no call is later than its charge
 	if taken > 0 {

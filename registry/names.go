@@ -1,62 +1,61 @@
 package registry
 
 import (
-	"encoding/binary"
 	"math/bits"
+
+	"github.com/hotlimit/hotlimit/internal/resource"
 )
 
-// names finds the routes of an exact name, in a third of a map's time. A name has
-// one slot, chosen by its ends alone; those that find theirs taken go in a map.
-// The zero value is empty.
+// names finds the routes of an exact name, faster than a map, by hashing only its
+// length and its ends. The zero value is empty.
 type names struct {
-	slots []*route
-	rest  map[string]*route
+	slots []nameSlot        // probed in a row; at most half are used
+	alike map[string]*route // the names whose hash an earlier one has
 }
 
-func newNames(room int) names { return names{slots: make([]*route, 4<<bits.Len(uint(room)))} }
+type nameSlot struct {
+	hash  uint64
+	route *route
+}
+
+func newNames(room int) names {
+	// While that costs little, most slots are left free, so that most searches end at the first.
+	slots := max(2*room, min(16*room, 4000))
+	return names{slots: make([]nameSlot, 1<<bits.Len(uint(slots)))}
+}
 
 // find returns the first of a name's routes, or nil.
 func (n *names) find(name string) *route {
-	i := n.slotOf(name)
-	if i >= uint64(len(n.slots)) {
+	if n.slots == nil {
 		return nil
 	}
-	switch rt := n.slots[i]; {
-	case rt == nil || rt.target.Name == name:
+	if rt := n.slotOf(resource.HashOfEnds(name)).route; rt == nil || rt.target.Name == name {
 		return rt
-	case rt.sharesSlot:
-		return n.rest[name]
 	}
-	return nil
+	return n.alike[name]
 }
 
 // add makes rt findable, as a sibling if its name has a route.
 func (n *names) add(rt *route) {
 	name := rt.target.Name
-	switch first, slot := n.find(name), &n.slots[n.slotOf(name)]; {
+	hash := resource.HashOfEnds(name)
+	switch first, slot := n.find(name), n.slotOf(hash); {
 	case first != nil:
 		first.sibling, rt.sibling = rt, first.sibling
-	case *slot == nil:
-		*slot = rt
+	case slot.route == nil:
+		*slot = nameSlot{hash, rt}
+	case n.alike == nil:
+		n.alike = map[string]*route{name: rt}
 	default:
-		if n.rest == nil {
-			n.rest = map[string]*route{}
-		}
-		(*slot).sharesSlot, n.rest[name] = true, rt
+		n.alike[name] = rt
 	}
 }
 
-func (n *names) slotOf(name string) uint64 {
-	var head, tail uint64
-	if len(name) >= 8 {
-		head, tail = binary.LittleEndian.Uint64([]byte(name[:8])), binary.LittleEndian.Uint64([]byte(name[len(name)-8:]))
-	} else {
-		for i := range len(name) {
-			tail = tail<<8 | uint64(name[i])
+// slotOf returns the slot that has hash, or the free one that would.
+func (n *names) slotOf(hash uint64) *nameSlot {
+	for i := hash >> 32; ; i++ {
+		if slot := &n.slots[i&uint64(len(n.slots)-1)]; slot.route == nil || slot.hash == hash {
+			return slot
 		}
 	}
-	const golden = 0x9e3779b97f4a7c15
-	high, low := bits.Mul64(head*golden+tail+uint64(len(name)), golden)
-	// One multiplication is not enough for names that differ by a count.
-	return (high ^ low) * golden >> 32 & uint64(len(n.slots)-1)
 }

@@ -8,8 +8,33 @@ const maxSpareTickets = 1024
 // A Permit is a call in flight. Copies are the same permit.
 type Permit struct {
 	gate       *gate
-	ticket     *ticket // nil for the gate's seat
-	generation uint64
+	ticket     *ticket // nil if the call has a seat
+	generation uint64  // of the ticket, or the seat's number
+}
+
+// seats records permits of one slot in a bit each, so that most need no ticket.
+// They are numbered in order, and those that are out are among the last 64.
+type seats struct{ next, out uint64 }
+
+// take fails while the seat from 64 permits ago is still out.
+func (s *seats) take() (number uint64, ok bool) {
+	bit := uint64(1) << (s.next % 64)
+	if s.out&bit != 0 {
+		return 0, false
+	}
+	s.out |= bit
+	s.next++
+	return s.next - 1, true
+}
+
+// vacate reports whether the seat was out.
+func (s *seats) vacate(number uint64) bool {
+	bit := uint64(1) << (number % 64)
+	if s.next-number > 64 || s.out&bit == 0 {
+		return false
+	}
+	s.out &^= bit
+	return true
 }
 
 // A ticket records a permit's slots. It belongs to one gate, which reuses it;
@@ -29,12 +54,13 @@ type slot struct {
 
 // issue counts a call as in flight on g, whose lock the caller holds.
 func (g *gate) issue(cost int64) Permit {
-	if cost > 1 || g.seat&1 == 1 {
-		return g.issueTicket(cost)
+	if cost == 1 {
+		if seat, ok := g.seats.take(); ok {
+			g.flight.Hold(1)
+			return Permit{gate: g, generation: seat}
+		}
 	}
-	g.seat++
-	g.flight.Hold(1)
-	return Permit{gate: g, generation: g.seat}
+	return g.issueTicket(cost)
 }
 
 // issueTicket is issue for a call that may hold other slots too.
@@ -66,8 +92,7 @@ func (p Permit) Release() {
 	g.mu.Lock()
 	switch {
 	case t == nil:
-		if g.seat == p.generation {
-			g.seat++
+		if g.seats.vacate(p.generation) {
 			g.unhold(&g.flight, 1)
 		}
 	case t.generation == p.generation:

@@ -53,7 +53,6 @@ type route struct {
 	// these, and a call that meets no other route can take a short path.
 	solo, soloKeyed *rule
 	alone           bool         // a call by the route's exact name meets no other route
-	sharesSlot      bool         // other names have the same slot in policy.exact
 	farFromDue      atomic.Bool  // refuseUntil is so far off that calls need not read the clock
 	refuseUntil     atomic.Int64 // solo refuses every call before this time; zero if not known
 

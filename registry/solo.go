@@ -135,7 +135,7 @@ func (r *Registry) decideSolo(p *policy, rt *route, call *Call, cost int64, d *D
 	case cost == 1 && g.takeLent(rt):
 		decided, d.Permit = true, g.issue(cost)
 		d.Rule, d.Limit, d.Window = only.Rule, limit.Size(), limit.Window()
-		d.Remaining, d.Reset = rt.lease.remaining-(rt.lease.size-g.lent), rt.lease.reset
+		d.Remaining, d.Reset = rt.lease.remaining-(rt.lease.size-int64(g.lent)), rt.lease.reset
 	default:
 		if due, now := r.chargeSolo(rt, acquire, cost); due <= now {
 			decided, d.Permit = true, g.issue(cost)

@@ -46,7 +46,7 @@ type Guard[R any] struct {
 	registry   *registry.Registry
 	config     Config[R]
 	builtinKey func(req R, name string) string
-	sources    sync.Pool
+	keys       sync.Pool
 }
 
 // New returns a guard that reads with builtinKey the keys that config does not supply.
@@ -56,46 +56,54 @@ func New[R any](reg *registry.Registry, config Config[R], builtinKey func(req R,
 
 // Decide judges req. The protocol describes it in call, which Decide changes
 // where the service's settings say otherwise.
-func (g *Guard[R]) Decide(ctx context.Context, req R, call *registry.Call) registry.Decision {
+func (g *Guard[R]) Decide(ctx context.Context, req R, call *registry.Call) (decision registry.Decision) {
+	keys, ok := g.keys.Get().(*Keys[R])
+	if !ok {
+		keys = new(Keys[R])
+	}
+	g.DecideWith(ctx, req, call, keys, &decision)
+	g.keys.Put(keys)
+	return decision
+}
+
+// DecideWith is Decide for a protocol that keeps keys in a pool of its own. It fills in a zero decision.
+func (g *Guard[R]) DecideWith(ctx context.Context, req R, call *registry.Call, keys *Keys[R], decision *registry.Decision) {
 	c := &g.config
 	if c.Skip != nil && c.Skip(req) {
-		return registry.Decision{}
+		return
 	}
 	if c.Resource != nil {
 		if method, name := resource.Split(c.Resource(req)); name != "" {
 			call.Method, call.Resource, call.RawPath = cmp.Or(method, call.Method), name, ""
 		}
 	}
-	source, ok := g.sources.Get().(*keySource[R])
-	if !ok {
-		source = &keySource[R]{guard: g}
-	}
-	source.req, call.Keys = req, source
-	decision := g.registry.Decide(ctx, *call)
+	keys.guard, keys.req, call.Keys = g, req, keys
+	*decision = g.registry.Decide(ctx, *call)
 	var none R
-	source.req = none
-	g.sources.Put(source)
-	return decision
+	keys.req = none
 }
 
-// A keySource is pooled, so that passing it as an interface allocates nothing.
-type keySource[R any] struct {
+// Keys gives the registry the keys of one request at a time. It is reused, so
+// that passing it as an interface allocates nothing.
+type Keys[R any] struct {
 	guard *Guard[R]
 	req   R
 }
 
-func (s *keySource[R]) Key(name string) string {
-	if value := s.guard.config.keys[name]; value != nil {
-		return value(s.req)
+// Key implements [registry.KeySource].
+func (k *Keys[R]) Key(name string) string {
+	if value := k.guard.config.keys[name]; value != nil {
+		return value(k.req)
 	}
-	return s.guard.builtinKey(s.req, name)
+	return k.guard.builtinKey(k.req, name)
 }
 
-func (s *keySource[R]) Origin() string {
-	if origin := s.guard.config.Origin; origin != nil {
-		return origin(s.req)
+// Origin implements [registry.OriginSource].
+func (k *Keys[R]) Origin() string {
+	if origin := k.guard.config.Origin; origin != nil {
+		return origin(k.req)
 	}
-	return s.guard.builtinKey(s.req, originKey)
+	return k.guard.builtinKey(k.req, originKey)
 }
 
 // First returns the value that counts when a header is repeated. It is the one

@@ -24,7 +24,13 @@ type Server[R any] struct {
 	guard     *guard.Guard[R]
 	noHeaders bool
 	refuse    func(http.ResponseWriter, R, *registry.Refusal)
-	sheets    sync.Pool
+	desks     sync.Pool
+}
+
+// A desk is the memory that one request at a time is judged and answered with.
+type desk[R any] struct {
+	keys  guard.Keys[R]
+	sheet sheet
 }
 
 // NewServer returns a Server that finds the HTTP request in an R with unwrap.
@@ -39,7 +45,7 @@ func NewServer[R any](reg *registry.Registry, config Config[R], unwrap func(R) *
 		guard:     guard.New(reg, config.Config, key),
 		noHeaders: config.NoHeaders,
 		refuse:    config.Refuse,
-		sheets:    sync.Pool{New: func() any { return new(sheet) }},
+		desks:     sync.Pool{New: func() any { return new(desk[R]) }},
 	}
 }
 
@@ -47,18 +53,19 @@ func NewServer[R any](reg *registry.Registry, config Config[R], unwrap func(R) *
 // If it reports false it has answered the request. Otherwise the caller releases
 // the permit when the handler ends.
 func (s *Server[R]) Admit(w http.ResponseWriter, r *http.Request, req R) (registry.Permit, bool) {
-	decision := s.guard.Decide(r.Context(), req, &registry.Call{
+	var decision registry.Decision
+	desk := s.desks.Get().(*desk[R])
+	s.guard.DecideWith(r.Context(), req, &registry.Call{
 		Resource: cmp.Or(r.URL.Path, "/"),
 		Method:   r.Method,
 		RawPath:  r.URL.RawPath,
 		Probe:    guard.IsProbe(r.URL.Path), // as sent: a path that only cleans to one may be routed elsewhere
-	})
+	}, &desk.keys, &decision)
 	// A call that gave up in a queue has a rule, but no reading of its quota.
 	if decision.Rule != nil && !s.noHeaders && decision.Reason != registry.Abandoned {
-		blank := s.sheets.Get().(*sheet)
-		blank.setQuota(w.Header(), &decision)
-		s.sheets.Put(blank)
+		desk.sheet.setQuota(w.Header(), &decision)
 	}
+	s.desks.Put(desk)
 	if decision.Admitted() {
 		return decision.Permit, true
 	}

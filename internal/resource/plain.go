@@ -1,7 +1,6 @@
 package resource
 
 import (
-	"encoding/binary"
 	"strings"
 	"unicode/utf8"
 )
@@ -24,10 +23,7 @@ func IsPlain(called string) bool {
 	}
 	// Every call that meets no rule comes here, so it looks at eight pairs of bytes at a time.
 	if len(called) <= 8 {
-		var word uint64
-		for i := len(called) - 1; i >= 0; i-- {
-			word = word<<8 | uint64(called[i])
-		}
+		word := shortWord(called)
 		return arePlain(word, word>>8)
 	}
 	for rest := called; len(rest) > 9; rest = rest[8:] {
@@ -47,6 +43,3 @@ func arePlain(bytes, next uint64) bool {
 	// Subtracting 1 sets the top bit of a byte that was zero.
 	return ((query-each)&^query|(escape-each)&^escape|(unclean-each)&^unclean)&(each*0x80) == 0
 }
-
-// wordOf returns the first eight bytes of s. It compiles to one load.
-func wordOf(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s[:8])) }
