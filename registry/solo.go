@@ -17,15 +17,19 @@ const (
 func (r *Registry) takeSolo(p *policy, rt *route, v verb, cost int64) (outcome, Permit, int64) {
 	g, only := rt.gate, rt.solo
 	g.mu.Lock()
-	if len(g.queues) > 0 || r.policy.Load() != p {
+	if len(g.queues) > 0 && only.Grade == rules.Rate || r.policy.Load() != p {
 		g.mu.Unlock()
 		return undecided, Permit{}, 0
 	}
 	var due, now int64
 	switch limit := only.quota.Base(); {
 	case only.Grade == rules.Concurrency:
+		var awaited int64 // with room for all who wait and this call too, nobody is overtaken
+		if q := g.queueOf(&g.flight); q != nil {
+			awaited = q.cost
+		}
 		g.flight.Follow(limit)
-		if due = g.flight.Due(now, 0, cost); due <= now {
+		if due = g.flight.Due(now, awaited, cost); due <= now {
 			g.countAdmitted(only.meter)
 		}
 	case cost == 1 && (g.takeLent(rt) || v != allow && g.leased == rt && rt.lease.take()):
