@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 	"unsafe"
@@ -248,5 +249,24 @@ func TestABucketAdmitsItsCapacityBeyondTheWindowsCount(t *testing.T) {
 	}
 	if admitted != 33 {
 		t.Errorf("3 a second admitted %d of a call every 100 ms for 10 s, want 33", admitted)
+	}
+}
+
+func TestTakeIsDueThenCharge(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		spec := perSecond(Algorithm(random.IntN(4)), float64(random.IntN(1<<random.IntN(12)))/2)
+		taken, charged, now := cellOf(spec), cellOf(spec), int64(0)
+		for step := range 500 {
+			now += random.Int64N(sec>>random.IntN(16)) - 1000
+			cost := 1 + random.Int64N(3)
+			want := charged.Due(now, 0, cost)
+			if want <= now {
+				charged.Charge(now, cost)
+			}
+			if got := taken.Take(now, cost); got != want {
+				t.Fatalf("seed %d, step %d under %+v: due at %d, want %d", seed, step, spec, got, want)
+			}
+		}
 	}
 }

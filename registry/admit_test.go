@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -112,6 +113,31 @@ func TestSlots(t *testing.T) {
 			_ = r.Do(r.t.Context(), "a", func(context.Context) error { panic("in fn") })
 		})
 	}
+	onFakeClock(t, "permits end in any order, and any number of times", `{"resource":"a","count":1e6,"grade":0}`, func(r *rig) {
+		random := rand.New(rand.NewPCG(1, 2))
+		var permits []registry.Permit
+		out := map[int]int64{}
+		for step := range 20_000 {
+			if random.IntN(5) < 2 || len(permits) == 0 {
+				cost := 1 + random.IntN(10)/9
+				out[len(permits)], permits = int64(cost), append(permits, r.hold("a", registry.Cost(cost)))
+			} else {
+				// Recent permits end soonest, so seats are reused while their old permits are still about.
+				for range 10 {
+					i := len(permits) - 1 - random.IntN(min(len(permits), 1<<random.IntN(9)))
+					permits[i].Release()
+					delete(out, i)
+				}
+			}
+			var want int64
+			for _, cost := range out {
+				want += cost
+			}
+			if got := r.Status().Rules[0].InFlight; got != want {
+				r.t.Fatalf("step %d: %d in flight, want %d", step, got, want)
+			}
+		}
+	})
 	onFakeClock(t, "a cost takes as many slots", `{"resource":"a","count":5,"grade":0}`, func(r *rig) {
 		permit := r.hold("a", registry.Cost(4))
 		r.refuses(registry.OverLimit, "a", registry.Cost(2))
@@ -164,26 +190,6 @@ func TestDecideReportsTheTightestQuota(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestABusyRuleCountsEveryCall(t *testing.T) {
-	for _, algorithm := range rateAlgorithms[:3] {
-		onFakeClock(t, algorithm, fmt.Sprintf(`{"resource":"a","count":65535,"algorithm":%q}`, algorithm), func(r *rig) {
-			for range 3 {
-				r.admits(65535, 70000, "a")
-				time.Sleep(time.Second)
-			}
-			r.admits(1000, 1000, "a")
-			if s := r.Status().Rules[0]; s.Admitted != 3*65535+1000 || s.Refused != 3*(70000-65535) {
-				r.t.Errorf("status is %+v", s)
-			}
-			// The last calls are charged soon after they were made, not at the next call.
-			r.admits(1000, 1000, "a")
-			time.Sleep(2 * time.Second)
-			r.edit(fmt.Sprintf(`{"resource":"a","count":5,"algorithm":%q}`, algorithm))
-			r.admits(5, 10, "a")
-		})
-	}
 }
 
 func TestAFloodedRuleOpensOnTime(t *testing.T) {

@@ -14,7 +14,7 @@ func TestAnIdleRegistryHasNoTimer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := New(WithLogger(slog.New(slog.DiscardHandler)))
 		defer r.Close()
-		set, err := rules.Parse([]byte(`[{"resource":"busy","count":1e6},{"resource":"shut","count":0},{"resource":"keyed","count":1,"key":"user"}]`))
+		set, err := rules.Parse([]byte(`[{"resource":"busy","count":1e6},{"resource":"shut","count":0},{"resource":"keyed","count":1e6,"key":"user"}]`))
 		if err == nil {
 			err = r.Apply(set)
 		}

@@ -2,6 +2,7 @@ package registry_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hotlimit/hotlimit/registry"
@@ -82,4 +83,22 @@ func TestHealthChecksPassAnEmergencyRule(t *testing.T) {
 			t.Errorf("%+v: admitted is %v", call, d.Admitted())
 		}
 	}
+}
+
+func TestNamesThatDifferOnlyInTheMiddleKeepTheirOwnRules(t *testing.T) {
+	const names = 3000
+	name := func(i int) string { return fmt.Sprintf("/api/shops/%04d/orders/new", i) }
+	var written []string
+	for i := range names {
+		written = append(written,
+			fmt.Sprintf(`{"resource":%q,"count":%d}`, []string{"", "POST:"}[i%2]+name(i), i%5),
+			fmt.Sprintf(`{"resource":%q,"count":%d}`, "PUT:"+name(i), 0))
+	}
+	onFakeClock(t, "same length, same ends", "["+strings.Join(written, ",")+"]", func(r *rig) {
+		for i := range names {
+			r.admits(0, 1, "PUT:"+name(i))
+			r.admits(i%5, 6, "POST:"+name(i))
+			r.admits(6, 6, "PUT:"+name(names+i))
+		}
+	})
 }
