@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
@@ -35,6 +36,17 @@ type Server struct {
 // the error matches syscall.EADDRINUSE. Each tune function may adjust the
 // settings, at this start and at every restart.
 func Start(addr string, tune ...func(*embed.Config)) (*Server, error) {
+	// Another program can take a free port before etcd binds it.
+	const tries = 5
+	for try := 1; ; try++ {
+		s, err := start(addr, tune)
+		if addr != "" || try == tries || !errors.Is(err, syscall.EADDRINUSE) {
+			return s, err
+		}
+	}
+}
+
+func start(addr string, tune []func(*embed.Config)) (*Server, error) {
 	// The gateway dials the configured address, so port 0 is resolved first.
 	listener, err := net.Listen("tcp", cmp.Or(addr, "127.0.0.1:0"))
 	if err != nil {
