@@ -1,6 +1,10 @@
 package main
 
 import (
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -23,24 +27,36 @@ const (
 func user(value string) registry.Attr { return registry.Key(userKey, value) }
 
 // keyRows time one call among many known keys.
-func keyRows(s scale) (rows []harness.Row) {
+func keyRows(s scale) []harness.Row {
 	count := s.of(131_072)
-	q := quota{1_000_000, time.Minute}
-	keys := numbered("user-%d", count)
+	name := harness.Thousands(count) + " keys"
+	// Keys that always come in one order lie in that order in every contender's memory.
+	var shuffled []string
+	for round := range uint64(8) {
+		for _, i := range rand.New(rand.NewPCG(round, 0)).Perm(count) {
+			shuffled = append(shuffled, "user-"+strconv.Itoa(i))
+		}
+	}
+	// The count is too small to be lent from. The interval is short enough for every call to pass.
+	small := quota{250 * int(s), time.Second / time.Duration(runtime.GOMAXPROCS(0))}
+	return slices.Concat(
+		keyRowsFor(name, quota{1_000_000, time.Minute}, numbered("user-%d", count)),
+		keyRowsFor(name+" in random order, a small count", small, shuffled),
+	)
+}
+
+func keyRowsFor(name string, q quota, keys []string) (rows []harness.Row) {
 	for _, algorithm := range bucketAndDefault() {
-		rows = append(rows, oneAndAll(count, harness.AllAdmitted, func(load harness.Load) harness.Row {
+		rows = append(rows, oneAndAll(len(keys), harness.AllAdmitted, func(load harness.Load) harness.Row {
 			return harness.Row{
-				Name:    harness.Thousands(count) + " keys, " + algorithm.name,
+				Name:    name + ", " + algorithm.name,
 				Figures: timed(harness.Times(2), harness.NoAllocs),
 				Ours: oursCalling(load, func(t testing.TB) harness.Call {
 					reg := keyed(t, q.fields(), algorithm.fields)
 					return func(i int) bool { return reg.Allow(orders, user(keys[i])) }
 				}),
 				Peers: []harness.Contender{
-					calling("go-limiter", load, func(t testing.TB) harness.Call {
-						take := goLimiter(t, q)
-						return func(i int) bool { return take(keys[i]) }
-					}),
+					calling("go-limiter", load, goLimiterStore(q, keys)),
 					calling("throttled", load, throttledGCRA(q, keys)),
 					calling("ulule/limiter", load, ululeLimiter(q, keys)),
 					calling("juju/ratelimit", load, jujuRatelimit(q, keys)),
@@ -50,6 +66,13 @@ func keyRows(s scale) (rows []harness.Row) {
 		})...)
 	}
 	return rows
+}
+
+func goLimiterStore(q quota, keys []string) peer {
+	return func(t testing.TB) harness.Call {
+		take := goLimiter(t, q)
+		return func(i int) bool { return take(keys[i]) }
+	}
 }
 
 // keyed returns a registry with one per-user rule, whose table must not overflow.

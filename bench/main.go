@@ -44,18 +44,19 @@ func main() {
 
 // A mode is a job, and how long it measures by default.
 type mode struct {
-	rows func(scale) []harness.Row // nil for the soak
-	time time.Duration
+	rows   func(scale) []harness.Row // nil for the soak
+	time   time.Duration
+	rounds int
 }
 
 func modeNamed(name string) (mode, error) {
 	switch name {
 	case "ratios":
-		return mode{ratioRows, 200 * time.Millisecond}, nil
+		return mode{ratioRows, 200 * time.Millisecond, 9}, nil
 	case "wide":
-		return mode{wideRows, 30 * time.Millisecond}, nil
+		return mode{wideRows, 30 * time.Millisecond, 5}, nil
 	case "soak":
-		return mode{nil, 10 * time.Minute}, nil
+		return mode{nil, 10 * time.Minute, 1}, nil
 	}
 	return mode{}, fmt.Errorf("no mode is called %q; there are ratios, wide and soak", name)
 }
@@ -90,7 +91,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	var plan harness.Plan
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	flags.IntVar(&plan.Rounds, "rounds", 5, "runs of each contender")
+	flags.IntVar(&plan.Rounds, "rounds", mode.rounds, "runs of each contender")
 	flags.DurationVar(&plan.Time, "time", mode.time, "length of one run, or of the whole soak")
 	pattern := flags.String("run", "", "measure only the rows whose names match this `regexp`")
 	list := flags.Bool("list", false, "print the rows' names and measure nothing")

@@ -117,6 +117,10 @@ func refusalRows() (rows []harness.Row) {
 		}},
 		{"100,000 regex rules", "1,000", many("/api/%d/.*", 100_000, ampleRate+`,"regex":true`)},
 		{"a name of 15 MiB", "1,024", func() []byte { return document(rule(strings.Repeat("n", 15*mib), ampleRate)) }},
+		{"a long name after 13 MiB of overrides", "1,024", func() []byte {
+			overrides := `"overrides":{` + strings.Join(numbered(`"%x":1`, 200_000), ",") + "}"
+			return document(append(ruleEach(numbered("r%d", 7), ampleRate, perUser, overrides), rule(strings.Repeat("n", 1025), ampleRate))...)
+		}},
 	} {
 		rows = append(rows, harness.Row{
 			Name:      "Refusing a document, " + e.name,

@@ -44,6 +44,17 @@ func poolRows() []harness.Row {
 				t.Cleanup(pool.Release)
 				return submitting(t, pool.Submit)
 			})},
+			Asides: []harness.Contender{calling("a channel as the limit", load, func(t testing.TB) harness.Call {
+				slots := make(chan struct{}, poolSize)
+				return submitting(t, func(task func()) error {
+					slots <- struct{}{}
+					go func() {
+						defer func() { <-slots }()
+						task()
+					}()
+					return nil
+				})
+			})},
 		}
 	})
 }

@@ -33,7 +33,7 @@ func shared(call harness.Call) func() harness.Call { return func() harness.Call 
 func flat() harness.Condition { return harness.AtMostTimes(1.5) }
 
 // shapeRows time each shape among 1, 100 and 100,000 rules, of which one applies.
-// The yardstick is 100: Go finds a name in a map of one without hashing it.
+// The yardstick is 100: a document of one rule has no templates for a path to be tried against.
 func shapeRows(s scale, group string, shapes []shape) (rows []harness.Row) {
 	most := s.of(100_000)
 	for _, sh := range shapes {
