@@ -51,9 +51,9 @@ func saturate(c *Cell, from, to int64) (admitted int) {
 	return admitted
 }
 
-func TestCellFillsOneCacheLine(t *testing.T) {
-	if size := unsafe.Sizeof(Cell{}); size > 64 {
-		t.Errorf("a Cell takes %d bytes", size)
+func TestACellAndAShardEachFitOneCacheLine(t *testing.T) {
+	if cell, shard := unsafe.Sizeof(Cell{}), unsafe.Sizeof(Shard{}); cell > 64 || shard > 64 {
+		t.Errorf("a Cell takes %d bytes and a Shard %d", cell, shard)
 	}
 }
 

@@ -9,8 +9,8 @@ import "math/bits"
 // shrinks by one page, so it never stalls.
 type index struct {
 	pages []page
-	mask  uint64 // the smallest 2ⁿ-1 that covers every page
-	count int
+	mask  uint32 // the smallest 2ⁿ-1 that covers every page
+	count int32
 }
 
 // pageKeys is the mean size of a page in a growing index.
@@ -38,8 +38,8 @@ func (s slot) hasCell() bool          { return s > tagMask }
 func (s slot) number() number         { return number(s>>tagBits - 1) }
 
 func (x *index) pageOf(id uint64) *page {
-	i := id & x.mask
-	if i >= uint64(len(x.pages)) {
+	i := uint32(id) & x.mask
+	if int(i) >= len(x.pages) {
 		i &= x.mask >> 1
 	}
 	return &x.pages[i]
@@ -68,7 +68,7 @@ func (x *index) find(id uint64, cells *slabs) *Cell {
 
 // insert adds a cell whose id is not in the index.
 func (x *index) insert(n number, cells *slabs) {
-	if x.count++; x.count > pageKeys*len(x.pages) {
+	if x.count++; int(x.count) > pageKeys*len(x.pages) {
 		x.split(cells)
 	}
 	id := cells.cell(n).id
@@ -121,7 +121,7 @@ func (x *index) setPages(pages []page) {
 }
 
 // buddy returns the page whose ids the last page shares.
-func (x *index) buddy() *page { return &x.pages[uint64(len(x.pages)-1)&(x.mask>>1)] }
+func (x *index) buddy() *page { return &x.pages[uint32(len(x.pages)-1)&(x.mask>>1)] }
 
 // split adds a page, which takes about half of its buddy's cells.
 func (x *index) split(cells *slabs) {
@@ -143,7 +143,7 @@ func (x *index) shrink(cells *slabs) bool {
 		*x = index{}
 	}
 	end := len(x.pages) - 1
-	if end < 1 || 4*x.count > pageKeys*len(x.pages) {
+	if end < 1 || 4*int(x.count) > pageKeys*len(x.pages) {
 		return false
 	}
 	last, buddy := x.pages[end], x.buddy()

@@ -84,7 +84,7 @@ func (s *slabs) takeFrom(slab int) number {
 	bit := bits.TrailingZeros64(^taken.bits[word])
 	taken.bits[word] |= 1 << bit
 	taken.count++
-	return number(slab<<slabBits + word*64 + bit) //nolint:gosec // take keeps it within numberBits
+	return number(slab<<slabBits + word*64 + bit)
 }
 
 // free ends the use of a cell.

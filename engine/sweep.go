@@ -14,17 +14,17 @@ const (
 
 // reclaim drops those of the shard's next few cells that are idle, and reports whether any was.
 func (t *Table) reclaim(s *Shard, q *Quota, now int64) (dropped bool) {
-	x := &s.index
-	for slots, cells := 0, 0; slots < reclaimSlots && cells < min(reclaimCells, x.count); slots++ {
-		if s.handPage >= len(x.pages) || s.handStep >= len(x.pages[s.handPage].slots) {
-			s.handPage, s.handStep = (s.handPage+1)%len(x.pages), 0
+	x, f := &s.index, s.whenFull()
+	for slots, cells := 0, 0; slots < reclaimSlots && cells < min(reclaimCells, int(x.count)); slots++ {
+		if f.handPage >= len(x.pages) || f.handStep >= len(x.pages[f.handPage].slots) {
+			f.handPage, f.handStep = (f.handPage+1)%len(x.pages), 0
 		}
-		p := &x.pages[s.handPage]
-		if slot := &p.slots[s.handStep*reclaimStride&(len(p.slots)-1)]; slot.hasCell() {
+		p := &x.pages[f.handPage]
+		if slot := &p.slots[f.handStep*reclaimStride&(len(p.slots)-1)]; slot.hasCell() {
 			cells++
 			dropped = t.dropIfIdle(x, p, slot, q, now) || dropped
 		}
-		s.handStep++
+		f.handStep++
 	}
 	return dropped
 }
@@ -48,6 +48,9 @@ func (c *Cell) droppable(q *Quota, idleBy int64) bool {
 // Sweep drops the cells that have been idle for [SweepGrace], gives their memory
 // back, and reports whether the table is then empty. It takes each lock briefly.
 func (t *Table) Sweep(q *Quota, now int64) (empty bool) {
+	if !t.used.Swap(false) {
+		return true
+	}
 	idleBy := now - int64(SweepGrace)
 	t.eachPage(func(x *index, p *page) {
 		for i := range p.slots {
@@ -66,9 +69,11 @@ func (t *Table) Sweep(q *Quota, now int64) (empty bool) {
 			s.Unlock()
 		}
 		s.Lock()
-		s.sweepOverflow(q, idleBy)
-		empty = empty && s.index.count == 0 && s.overflow == nil
+		empty = s.full.sweepOverflow(q, idleBy) && s.index.count == 0 && empty
 		s.Unlock()
+	}
+	if !empty {
+		t.used.Store(true)
 	}
 	if sparse := t.cells.trim(); sparse {
 		t.eachPage(t.gather)
@@ -104,16 +109,18 @@ func (t *Table) gather(_ *index, p *page) {
 	}
 }
 
-func (s *Shard) sweepOverflow(q *Quota, idleBy int64) {
-	if s.overflow == nil {
-		return
+// sweepOverflow reports whether no overflow cell is left. f may be nil.
+func (f *fullShard) sweepOverflow(q *Quota, idleBy int64) (empty bool) {
+	if f == nil || f.overflow == nil {
+		return true
 	}
-	for i, c := range s.overflow {
+	for i, c := range f.overflow {
 		if c != nil && c.droppable(q, idleBy) {
-			s.overflow[i] = nil
+			f.overflow[i] = nil
 		}
 	}
-	if *s.overflow == [overflowCells]*Cell{} {
-		s.overflow = nil
+	if *f.overflow == [overflowCells]*Cell{} {
+		f.overflow = nil
 	}
+	return f.overflow == nil
 }

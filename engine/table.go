@@ -19,6 +19,7 @@ type Table struct {
 	cells  slabs
 	Ticks  *Ticks        // for [Table.Lend]; may be nil
 	_      [56]byte      // keeps what new keys write off the line that every call reads
+	used   atomic.Bool   // a sweep may find something
 	hand   atomic.Uint32 // the shard that is next asked for an idle cell
 }
 
@@ -28,12 +29,22 @@ type Shard struct {
 	sync.Mutex
 	Admitted, Refused uint64 // for the table's user to count under the lock
 
-	index      index
-	handPage   int // where the next search for an idle cell starts
-	handStep   int
-	overflow   *[overflowCells]*Cell
-	overflowed uint64
-	_          [32]byte // to two cache lines
+	index index
+	full  *fullShard // nil until the table has been full; with it, a shard fills one cache line
+}
+
+// fullShard is what a shard needs only in a table that is full.
+type fullShard struct {
+	handPage, handStep int // where the next search for an idle cell starts
+	overflow           *[overflowCells]*Cell
+	overflowed         uint64
+}
+
+func (s *Shard) whenFull() *fullShard {
+	if s.full == nil {
+		s.full = new(fullShard)
+	}
+	return s.full
 }
 
 // Shard returns the shard of a key.
@@ -54,10 +65,13 @@ func (t *Table) Cell(id uint64, q *Quota, l *Limit, now int64) *Cell {
 }
 
 func (t *Table) add(s *Shard, id uint64, q *Quota, l *Limit, now int64) *Cell {
+	if !t.used.Load() {
+		t.used.Store(true)
+	}
 	slot := (id >> 32) % overflowCells
 	var shared *Cell
-	if s.overflow != nil {
-		shared = s.overflow[slot]
+	if s.full != nil && s.full.overflow != nil {
+		shared = s.full.overflow[slot]
 	}
 	// A key with a raised limit must not pay for a flood of ordinary ones.
 	inherits := shared != nil && (l.size <= q.base.size || shared.limit.override)
@@ -68,14 +82,15 @@ func (t *Table) add(s *Shard, id uint64, q *Quota, l *Limit, now int64) *Cell {
 		n, ok = t.reserve(s, q, l, now)
 	}
 	if !ok {
-		s.overflowed++
+		full := s.whenFull()
+		full.overflowed++
 		if shared == nil {
-			if s.overflow == nil {
-				s.overflow = new([overflowCells]*Cell)
+			if full.overflow == nil {
+				full.overflow = new([overflowCells]*Cell)
 			}
 			shared = new(Cell)
 			shared.reset(l, now)
-			s.overflow[slot] = shared
+			full.overflow[slot] = shared
 		}
 		return shared
 	}
@@ -134,7 +149,9 @@ func (t *Table) Stats() TableStats {
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.Lock()
-		stats.Overflowed += s.overflowed
+		if s.full != nil {
+			stats.Overflowed += s.full.overflowed
+		}
 		stats.Admitted += s.Admitted
 		stats.Refused += s.Refused
 		s.Unlock()
