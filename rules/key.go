@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+	"golang.org/x/text/width"
 
 	"github.com/hotlimit/hotlimit/internal/clientkey"
 )
@@ -46,11 +47,16 @@ func (d *draft) lacksKey() bool {
 
 // canonicalKey spells the keys of a request in one way. Any other is the service's own, and stays as it is.
 func (o *object) canonicalKey(f *field, key string) string {
-	if lower := strings.ToLower(key); lower == ipKey || lower == hostKey {
-		return lower
+	// Read as the service's own, a key typed in full width would give all clients one quota.
+	plain := func(text string) string { return strings.ToLower(strings.TrimSpace(width.Fold.String(text))) }
+	if keyword := strings.TrimRight(plain(key), ".,;。"); keyword == ipKey || keyword == hostKey {
+		return keyword
 	}
 	source, name, hasColon := strings.Cut(key, ":")
-	prefix, name := strings.ToLower(strings.TrimSpace(source))+":", strings.TrimSpace(name)
+	if before, after, wide := strings.Cut(key, "："); wide && len(before) < len(source) {
+		source, name, hasColon = before, after, true
+	}
+	prefix, name := plain(source)+":", strings.TrimSpace(name)
 	prefixes := []string{headerPrefix, queryPrefix, cookiePrefix}
 	if !hasColon || !slices.Contains(prefixes, prefix) {
 		for _, known := range prefixes {

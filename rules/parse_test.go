@@ -37,6 +37,10 @@ func TestFields(t *testing.T) {
 		`"strategy": 2, "refResource": "a"`:  func(r *Rule) { r.Strategy, r.RefResource = Entrance, "a" },
 
 		`"key": "IP", "maxKeys": 9`:                func(r *Rule) { r.Key, r.MaxKeys = "ip", 9 },
+		`"key": "ｉｐ"`:                              func(r *Rule) { r.Key, r.MaxKeys = "ip", 250_000 },
+		`"key": "host."`:                           func(r *Rule) { r.Key, r.MaxKeys = "host", 250_000 },
+		`"key": "query：名：字"`:                       func(r *Rule) { r.Key, r.MaxKeys = "query:名：字", 250_000 },
+		`"key": "用户：ｉｄ"`:                           func(r *Rule) { r.Key, r.MaxKeys = "用户：ｉｄ", 250_000 },
 		`"key": "Header: x-api-key"`:               func(r *Rule) { r.Key, r.MaxKeys = "header:X-Api-Key", 250_000 },
 		`"key": "query:Q", "skipMissingKey": true`: func(r *Rule) { r.Key, r.MaxKeys, r.SkipMissingKey = "query:Q", 250_000, true },
 
