@@ -92,6 +92,28 @@ func TestUsageFromAnOutageLastsAsLongAsTheEditedInterval(t *testing.T) {
 	in.want(10, 20, "r", user("expired"))
 }
 
+func TestUsageReportedAfterAnotherInstanceExtendedTheKeysLastsToo(t *testing.T) {
+	t.Parallel()
+	const perSecond = `{"resource":"r","count":10,"intervalSec":1,"key":"user"}`
+	server := redistest.Start(t)
+	proxy := faultproxy.New(t, server.Addr())
+	proxy.Cut()
+	first, late := join(t, single(server.Addr()), perSecond), join(t, single(proxy.Addr()), perSecond)
+	late.awaitFallback()
+	late.want(6, 6, "r", user("A"))
+	late.push(monthly(sliding, 10, perUser))
+	first.push(monthly(sliding, 10, perUser))
+	keys := func(pattern string) []string { return server.Admin().Keys(t.Context(), pattern).Val() }
+	testenv.Eventually(t, patience, "the first instance's scan", func() bool { return len(keys("*extend*")) > 0 })
+
+	proxy.Heal()
+	testenv.Eventually(t, patience/4, "a key that lasts a month", func() bool {
+		reported := keys("*|*:{*")
+		return len(reported) == 1 && server.Admin().TTL(t.Context(), reported[0]).Val() > 24*time.Hour
+	})
+	first.want(4, 20, "r", user("A"))
+}
+
 func TestUsageFromAnOutageIsNotChargedToARuleThatOwesNothing(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)

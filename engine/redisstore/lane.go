@@ -131,6 +131,9 @@ func (l *lane) open() {
 			k.enqueue(c)
 		}
 	}
+	for _, b := range k.queue {
+		s.extendReported(b)
+	}
 	l.link, l.debts = k, nil
 }
 
