@@ -89,6 +89,69 @@ func TestAnEditOfABusyRuleHoldsFromTheNextCall(t *testing.T) {
 	})
 }
 
+func TestAnEditOfABusyRuleMintsNothing(t *testing.T) {
+	for _, key := range []string{"", `,"key":"user"`} {
+		for _, algorithm := range rateAlgorithms[:2] {
+			every := func(seconds int) string {
+				return fmt.Sprintf(`{"resource":"a","count":10000,"intervalSec":%d,"algorithm":%q%s}`, seconds, algorithm, key)
+			}
+			onFakeClock(t, every(1), every(1), func(r *rig) {
+				r.admits(9000, 9000, "a", user("A"))
+				time.Sleep(995 * time.Millisecond)
+				r.admits(200, 200, "a", user("A"))
+				r.edit(every(3600))
+				time.Sleep(20 * time.Millisecond)
+				r.admits(800, 20_000, "a", user("A"))
+			})
+		}
+		refilling := func(count int) string {
+			return fmt.Sprintf(`{"resource":"a","count":%d,"capacity":100000,"algorithm":"token-bucket"%s}`, count, key)
+		}
+		onFakeClock(t, refilling(1_000_000), refilling(1_000_000), func(r *rig) {
+			r.admits(99_000, 99_000, "a", user("A"))
+			r.edit(refilling(1))
+			time.Sleep(20 * time.Millisecond)
+			r.admits(1000, 20_000, "a", user("A"))
+		})
+	}
+}
+
+func TestABusyRuleChargesACostInFull(t *testing.T) {
+	const count, cost = 100_000, 7
+	for name, call := range map[string]func(r *rig, cost int){
+		"Allow":   func(r *rig, cost int) { r.admits(1, 1, "a", user("A"), registry.Cost(cost)) },
+		"Acquire": func(r *rig, cost int) { r.hold("a", user("A"), registry.Cost(cost)).Release() },
+		"Decide": func(r *rig, cost int) {
+			r.Decide(r.t.Context(), registry.Call{Resource: "a", Keys: oneUser("A"), Cost: cost}).Permit.Release()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			busyRules(t, count, func(r *rig, _ func(int) string) {
+				for range 1000 {
+					call(r, 1)
+					call(r, cost)
+				}
+				r.admits(count-1000*(1+cost), count, "a", user("A"))
+			})
+		})
+	}
+}
+
+// That a key is lent calls shows only in when they stop counting.
+func TestABusyKeysLastCallsCountUntilTheirTickEnds(t *testing.T) {
+	onFakeClock(t, "sliding window", `{"resource":"a","count":100000,"key":"user"}`, func(r *rig) {
+		r.admits(100, 100, "a", user("A"))
+		time.Sleep(1005 * time.Millisecond)
+		if left := r.decide().Remaining; left >= 99_999 || left < 99_899 {
+			r.t.Errorf("%d calls remain before the tick is a second old", left)
+		}
+		time.Sleep(5 * time.Millisecond)
+		if left := r.decide().Remaining; left != 99_998 {
+			r.t.Errorf("%d calls remain once it is, want 99998", left)
+		}
+	})
+}
+
 func TestAClosedRegistryLendsNothing(t *testing.T) {
 	busyRules(t, 100_000, func(r *rig, _ func(int) string) {
 		r.admits(1000, 1000, "a", user("A"))

@@ -97,6 +97,7 @@ func (r *Registry) swap(set *rules.Set) (previous *rules.Set) {
 	next := r.compile(old, set)
 	r.announceShared(old, next)
 	r.policy.Store(next)
+	r.endTick() // so that no call is charged to an old limit at a time after the edit
 	r.rouse(old)
 	for _, rule := range next.edited {
 		rule.meter.gate.mu.Lock()
