@@ -127,6 +127,28 @@ func TestLentCallsAreChargedAtTheEndOfTheirTick(t *testing.T) {
 	}
 }
 
+func TestCallsLentInTwoTicksEndApart(t *testing.T) {
+	l := newLender(Spec{Count: 100_000, Interval: time.Second})
+	for _, at := range []int64{0, 0, 0, 500 * ms} {
+		l.take(at)
+	}
+	l.endTick(l.tickEnds)
+	if used := 100_000 - l.remaining(1100*ms); l.unclocked != 3 || used != 1 {
+		t.Errorf("%d calls were lent and %d count, want 3 and 1", l.unclocked, used)
+	}
+}
+
+func TestAKeyWithAWaiterOrAHoldLendsNothing(t *testing.T) {
+	for name, occupy := range map[string]func(*Cell){"pin": (*Cell).Pin, "hold": func(c *Cell) { c.Hold(1) }} {
+		l := newLender(perSecond(SlidingWindow, 100_000))
+		l.take(0)
+		occupy(l.Cell(7, l.quota, l.quota.Base(), 0))
+		if l.Lend(7, l.quota.Base()) {
+			t.Errorf("a cell with a %s lent a call", name)
+		}
+	}
+}
+
 func TestOnlyALargePlainLimitLends(t *testing.T) {
 	warming := perSecond(SlidingWindow, 1e6)
 	warming.WarmUp = time.Second

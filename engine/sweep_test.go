@@ -69,7 +69,11 @@ func TestAFewScatteredKeysKeepLittleMemory(t *testing.T) {
 		}
 		if takeKey(table, q, id, "", at); i%50_000 == 49_999 {
 			held[id] = table.Cell(id, q, q.Base(), at)
-			held[id].Hold(1)
+			if len(held)%2 == 0 {
+				held[id].Hold(1)
+			} else {
+				held[id].Pin()
+			}
 		}
 	}
 	table.Sweep(q, 70*sec)
@@ -78,8 +82,18 @@ func TestAFewScatteredKeysKeepLittleMemory(t *testing.T) {
 	}
 	for id, cell := range held {
 		if table.Cell(id, q, q.Base(), 70*sec) != cell {
-			t.Error("a cell moved while it was held")
+			t.Error("a cell moved while it was held or pinned")
 		}
+	}
+}
+
+func TestANewKeyInheritsNothingFromADroppedOne(t *testing.T) {
+	var cells slabs
+	n, _ := cells.take(1)
+	cells.cell(n).used = 5
+	cells.free(n)
+	if again, ok := cells.take(1); !ok || again != n || *cells.cell(n) != (Cell{}) {
+		t.Errorf("took cell %d of %d: %+v", again, n, *cells.cell(n))
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 
 // An Attr says something about a call that rules may ask for.
 type Attr struct {
+	_ [0]func() // == would compare where the names are, so it does not compile
+
 	// At four words the compiler builds an Attr in registers. With more it
 	// copies one through memory, which adds a tenth to the time of a call.
 	value  string

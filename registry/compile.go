@@ -15,7 +15,7 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 		set:     set,
 		edition: old.edition + 1,
 		rules:   make([]rule, set.Len()),
-		exact:   newNames(set.Len()),
+		exact:   newNames(mostRoutes(set)),
 		routes:  make([]*route, 0, set.Len()),
 		inexact: map[target]*route{},
 	}
@@ -56,6 +56,17 @@ func (r *Registry) compile(old *policy, set *rules.Set) *policy {
 	p.regexes = newRegexes(old.regexes, p.inexact)
 	p.findShortcuts()
 	return p
+}
+
+// mostRoutes counts a route for each rule, and one for the resource that a related rule watches.
+func mostRoutes(set *rules.Set) int {
+	routes := set.Len()
+	for i := range set.Len() {
+		if set.At(i).Strategy == rules.Related {
+			routes++
+		}
+	}
+	return routes
 }
 
 func targetOf(written string, regex bool) target {

@@ -23,8 +23,8 @@ func nameID(seed maphash.Seed, method, name string) uint64 {
 	return id
 }
 
-// isGrouped reports whether a key's value may be an address that is not its own
-// quota's name. Every IPv4 address is.
+// isGrouped reports whether a key's value may be an IPv6 address, which shares
+// the quota of its group. Any other value names its own quota.
 func isGrouped(by *rule, value string) bool {
 	return by.Key == "ip" && strings.IndexByte(value, ':') >= 0
 }

@@ -2,8 +2,9 @@ package registry
 
 import "github.com/hotlimit/hotlimit/rules"
 
-// This file has the short paths of a call that meets one rule. Each gives the
-// answer that an attempt would, or leaves the call undecided.
+// This file has the short paths of a call that meets one rule. Each admits
+// only what an attempt would, or leaves the call undecided. A call that is lent
+// is told what remained as of its lease.
 
 type outcome uint8
 

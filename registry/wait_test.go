@@ -28,6 +28,13 @@ func TestWaitersGoInOrder(t *testing.T) {
 		r.admits(0, 1, "a")
 		c.goAt(750, 1000)
 	})
+	onFakeClock(t, "nor for a slot", `{"resource":"a","count":4,"grade":0}`, func(r *rig) {
+		permit := r.hold("a", registry.Cost(2))
+		c := r.crowd().send(r.t.Context(), 1, r.Wait, "a", registry.Cost(4)).send(r.t.Context(), 1, r.Wait, "a")
+		time.Sleep(time.Second)
+		permit.Release()
+		c.goAt(1000, 1000)
+	})
 	onFakeClock(t, "one key does not hold up another", `[{"resource":"a","count":1,"key":"user"},{"resource":"*","count":100}]`, func(r *rig) {
 		r.crowd().send(r.t.Context(), 3, r.Wait, "a", user("A")).send(r.t.Context(), 2, r.Wait, "a", user("B")).goAt(0, 1000, 2000, 0, 1000)
 	})
