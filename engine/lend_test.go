@@ -149,6 +149,15 @@ func TestAKeyWithAWaiterOrAHoldLendsNothing(t *testing.T) {
 	}
 }
 
+func TestAKeyLendsNothingUntilItHasFollowedAnEdit(t *testing.T) {
+	l := newLender(perSecond(SlidingWindow, 100_000))
+	l.take(0)
+	edited := NewQuota(perSecond(SlidingWindow, 50_000), nil, 10, Edition{Number: 1})
+	if l.Lend(7, edited.Base()) {
+		t.Error("a call was lent from the old limit")
+	}
+}
+
 func TestOnlyALargePlainLimitLends(t *testing.T) {
 	warming := perSecond(SlidingWindow, 1e6)
 	warming.WarmUp = time.Second
