@@ -118,8 +118,10 @@ func refusalRows() (rows []harness.Row) {
 		{"100,000 regex rules", "1,000", many("/api/%d/.*", 100_000, ampleRate+`,"regex":true`)},
 		{"a name of 15 MiB", "1,024", func() []byte { return document(rule(strings.Repeat("n", 15*mib), ampleRate)) }},
 		{"a long name after 13 MiB of overrides", "1,024", func() []byte {
-			overrides := `"overrides":{` + strings.Join(numbered(`"%x":1`, 200_000), ",") + "}"
-			return document(append(ruleEach(numbered("r%d", 7), ampleRate, perUser, overrides), rule(strings.Repeat("n", 1025), ampleRate))...)
+			return afterOverrides(rule(strings.Repeat("n", 1025), ampleRate))
+		}},
+		{"1,001 rules on one resource after 13 MiB of overrides", "1,000", func() []byte {
+			return afterOverrides(numbered(rule(orders, `"count":%d`), 1001)...)
 		}},
 	} {
 		rows = append(rows, harness.Row{
@@ -133,6 +135,12 @@ func refusalRows() (rows []harness.Row) {
 		})
 	}
 	return rows
+}
+
+// afterOverrides returns a document that has the last rules after 1,400,000 overrides.
+func afterOverrides(last ...string) []byte {
+	overrides := `"overrides":{` + strings.Join(numbered(`"%x":1`, 200_000), ",") + "}"
+	return document(append(ruleEach(numbered("r%d", 7), ampleRate, perUser, overrides), last...)...)
 }
 
 func (e excess) refusing(t testing.TB) harness.Run {

@@ -7,33 +7,50 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// A flatReader is a short cut past hujson.Parse for the usual rule: an object
-// of literals, with no comments or escapes. It gives the same members, but reuses one tree,
+// A flatReader is a short cut past hujson.Parse for the usual rule: objects and
+// literals, with no comments or escapes. It gives the same members, but reuses one tree,
 // and in it each literal that the rule before had in the same place.
 type flatReader struct {
-	object hujson.Object
-	piece  []byte
-	at     int
+	rule  hujson.Value
+	piece []byte
+	at    int
 }
 
 // read returns the one rule of a piece "[{…}]", or false if hujson.Parse must
 // read the piece. The value holds until the next call.
-func (f *flatReader) read(piece []byte) (hujson.Value, bool) {
+func (f *flatReader) read(piece []byte) (*hujson.Value, bool) {
 	f.piece, f.at = piece, 0
-	if !f.skip('[') || !f.skip('{') {
-		return hujson.Value{}, false
+	ok := f.skip('[') && f.skip('{') && f.members(&f.rule) && f.skip(']')
+	f.skipSpaces()
+	return &f.rule, ok && f.at == len(piece)
+}
+
+// members reads the rest of an object, after its opening brace, into value.
+func (f *flatReader) members(value *hujson.Value) bool {
+	object, ok := value.Value.(*hujson.Object)
+	if !ok {
+		object = new(hujson.Object)
 	}
-	rule := hujson.Value{StartOffset: f.at - 1, Value: &f.object}
-	f.object.Members = f.object.Members[:0]
+	value.StartOffset, value.Value, object.Members = f.at-1, object, object.Members[:0]
 	for more := true; more; more = f.skip(',') {
-		n := len(f.object.Members)
-		f.object.Members = slices.Grow(f.object.Members, 1)[:n+1]
-		m := &f.object.Members[n]
-		if !f.literal(&m.Name) || piece[m.Name.StartOffset] != '"' || !f.skip(':') || !f.literal(&m.Value) {
-			return hujson.Value{}, false
+		n := len(object.Members)
+		if n == cap(object.Members) {
+			object.Members = slices.Grow(object.Members, n+1) // append would copy a long list five times over
+		}
+		object.Members = object.Members[:n+1]
+		m := &object.Members[n]
+		if !f.literal(&m.Name) || f.piece[m.Name.StartOffset] != '"' || !f.skip(':') || !f.value(&m.Value) {
+			return false
 		}
 	}
-	return rule, f.skip('}') && f.skip(']') && f.at == len(piece)
+	return f.skip('}')
+}
+
+func (f *flatReader) value(value *hujson.Value) bool {
+	if f.skip('{') {
+		return f.members(value)
+	}
+	return f.literal(value)
 }
 
 // skip passes spaces, then c if it is next.

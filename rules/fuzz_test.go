@@ -63,6 +63,8 @@ func FuzzParse(f *testing.F) {
 func FuzzFlatReaderAgreesWithHujson(f *testing.F) {
 	f.Add([]byte(`[{"a": 1, "b": "x"}]`), []byte(`[ {"a":-1.5e3,"b" : "x\"" , "c":null} ]`))
 	f.Add([]byte(`[{"a": true}]`), []byte(`[{"a": true, true: [1]}]`))
+	f.Add([]byte(`[{"a": {"b": 1, "c": {"d": "x"}}, "e": 2}]`), []byte(`[{"a": {"b": 1}, "e": {"f": 2}}]`))
+	f.Add([]byte(`[{"a": {"b": 1}}]`), []byte(`[{"a": 1, "e": {"f": 2},}]`))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		var flat flatReader
 		for _, piece := range [][]byte{first, second} {
@@ -74,7 +76,7 @@ func FuzzFlatReaderAgreesWithHujson(f *testing.F) {
 			if err != nil {
 				t.Fatalf("read %q, but: %v", piece, err)
 			}
-			if got, want := outlineValue(&rule), outlineValue(&parsed)[1:]; !slices.Equal(got, want) {
+			if got, want := outlineValue(rule), outlineValue(&parsed)[1:]; !slices.Equal(got, want) {
 				t.Fatalf("got %q, want %q", got, want)
 			}
 		}

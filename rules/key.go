@@ -109,6 +109,7 @@ func (d *draft) readOverrides() {
 		d.fail(overridesField, `needs a "key", whose values it gives counts to`)
 	default:
 		values := &object{parser: d.parser, path: nameOf(holder) + "."}
+		d.Overrides.counts = make(map[string]float64, len(parsed.Members))
 		for i := range parsed.Members {
 			if m := &parsed.Members[i]; m.Value.Value.Kind() != 'n' {
 				d.override(values, nameOf(m), m, m)
@@ -131,6 +132,7 @@ func (d *draft) readOverrideItems(list *field, known *vocabulary) {
 		return
 	}
 	valueField, countField, typeField := known.fields[0], known.fields[1], known.fields[2]
+	d.Overrides.counts = make(map[string]float64, len(parsed.Elements))
 	for i := range parsed.Elements {
 		item := d.nested(holder, &parsed.Elements[i])
 		if item == nil {
@@ -167,9 +169,6 @@ func (d *draft) override(in *object, written string, valueAt, countAt *hujson.Ob
 	if earlier, twice := d.Overrides.counts[value]; twice && earlier != count {
 		in.failName(valueAt, "%s is given twice, with the counts %s and %s", quoted(value), formatNumber(earlier), formatNumber(count))
 	}
-	if d.Overrides.counts == nil {
-		d.Overrides.counts = make(map[string]float64)
-	}
 	d.Overrides.counts[value] = count
 }
 
@@ -205,6 +204,9 @@ func canonicalAddress(written string) (string, error) {
 // seal records a digest of the content, by which rules compare their overrides.
 // It is a sum over the entries, so their order does not matter.
 func (o *Overrides) seal() {
+	if len(o.counts) == 0 {
+		o.counts = nil // an empty list is no list
+	}
 	var sum [2]uint64
 	var text []byte
 	for value, count := range o.counts {

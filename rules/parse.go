@@ -98,7 +98,7 @@ func (p *parser) readDocument() {
 // readPiece reads the rules in one JSON value, and reports whether it is well formed.
 func (p *parser) readPiece(piece []byte) bool {
 	if rule, ok := p.flat.read(piece); ok {
-		p.readRule(&rule)
+		p.readRule(rule)
 		return true
 	}
 	value, err := hujson.Parse(piece)
