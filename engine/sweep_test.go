@@ -97,6 +97,25 @@ func TestANewKeyInheritsNothingFromADroppedOne(t *testing.T) {
 	}
 }
 
+func TestInheritedUsageTakesOnlyTheRoomItNeeds(t *testing.T) {
+	var shared, heir Cell
+	shared.reset(NewLimit(perSecond(SlidingWindow, 100), Edition{}), 0)
+	for at := range int64(100) {
+		shared.Charge(at*ms, 1)
+	}
+	now := sec + 93*ms
+	shared.Charge(now, 1)
+	heir.copyUsage(&shared)
+	if room := len(heir.extra.older.ring); room != 8 {
+		t.Errorf("6 runs have room for %d", room)
+	}
+	for ; now < 3*sec; now += ms / 2 {
+		if got, want := heir.Take(now, 3), shared.Take(now, 3); got != want {
+			t.Fatalf("at %d the copy is due at %d, want %d", now, got, want)
+		}
+	}
+}
+
 func TestAFullTableFindsRoomAmongItsIdleKeys(t *testing.T) {
 	for _, room := range []int{1, 5, 100, 300, 5000, 50_000} {
 		random := rand.New(rand.NewPCG(3, 4))

@@ -131,7 +131,7 @@ func (c *Cell) copyUsage(from *Cell) {
 	*c = *from
 	if from.extra != nil {
 		copied := *from.extra
-		copied.older.ring = append([]run(nil), copied.older.ring...)
+		copied.older = from.extra.older.clone()
 		c.extra = &copied
 	}
 }

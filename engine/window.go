@@ -1,5 +1,7 @@
 package engine
 
+import "math/bits"
+
 // lightSlices is how many slices one run covers for a key that uses little of its limit.
 const lightSlices = 20
 
@@ -16,14 +18,26 @@ func (r *runs) at(i int32) *run { return &r.ring[int(r.head+i)&(len(r.ring)-1)] 
 
 func (r *runs) push(newest run) {
 	if int(r.count) == len(r.ring) {
-		grown := make([]run, max(4, 2*len(r.ring)))
-		for i := range r.count {
-			grown[i] = *r.at(i)
-		}
-		r.ring, r.head = grown, 0
+		*r = r.copyTo(max(4, 2*len(r.ring)))
 	}
 	*r.at(r.count) = newest
 	r.count++
+}
+
+// clone leaves out the room that the ring needed only at its fullest.
+func (r *runs) clone() runs {
+	if r.count == 0 {
+		return runs{}
+	}
+	return r.copyTo(1 << bits.Len32(uint32(r.count-1)))
+}
+
+func (r *runs) copyTo(room int) runs {
+	copied := runs{ring: make([]run, room), count: r.count}
+	for i := range r.count {
+		copied.ring[i] = *r.at(i)
+	}
+	return copied
 }
 
 func (r *runs) pop() {
