@@ -11,23 +11,21 @@ import (
 // compile lays out set, with the gates and meters of old wherever they carry
 // over. It changes nothing that calls can see. The caller holds r.editing.
 func (r *Registry) compile(old *policy, set *rules.Set) *policy {
+	routes := mostRoutes(set)
 	p := &policy{
 		set:     set,
 		edition: old.edition + 1,
 		rules:   make([]rule, set.Len()),
-		exact:   newNames(mostRoutes(set)),
-		routes:  make([]*route, 0, set.Len()),
+		exact:   newNames(routes),
+		routes:  make([]*route, 0, routes),
 		inexact: map[target]*route{},
 	}
 	edition := engine.Edition{Number: p.edition, Since: r.now(), UnixEpoch: r.epoch.UnixNano()}
 	// A policy's routes end together, so they are allocated together.
-	spare := make([]route, set.Len())
+	spare := make([]route, routes)
 	routeOf := func(t target) *route {
 		found := p.routeOf(t)
 		if found == nil {
-			if len(spare) == 0 {
-				spare = make([]route, 1) // only related rules need more routes than rules
-			}
 			found, spare = &spare[0], spare[1:]
 			found.gate, found.target, found.general = r.gateFor(old, t, len(p.routes)), t, found.first[:0]
 			p.index(found)
