@@ -47,6 +47,9 @@ func (s *Store) extendReported(b *batch) {
 			keys[t.rule] = append(keys[t.rule], t.key)
 		}
 	}
+	if len(keys) == 0 {
+		return
+	}
 	s.spawn(func() {
 		if !b.succeeds() {
 			return
