@@ -86,7 +86,7 @@ func TestStatusOfWhatIsNoStatusPage(t *testing.T) {
 	sh := shell{t: t}
 	sh.run("status").want(exitTrouble, "usage")
 	sh.run("status", "etcd://u:"+secret+"@127.0.0.1/x").want(exitTrouble, "URL 1: expected")
-	sh.run("status", good, "http://u:"+secret+"@"+testenv.FreeAddr(t)+"/?token="+secret).want(exitTrouble, "ok", "no answer", "refused")
+	sh.run("status", good, "http://u:"+secret+"@"+testenv.ReserveAddr(t)+"/?token="+secret).want(exitTrouble, "ok", "no answer", "refused")
 	sh.run("status", good+"/wrong").want(exitTrouble, "404")
 	sh.run("status", says("<html>")).want(exitTrouble, "not a hotlimit status page")
 	sh.run("status", says("{}")).want(exitTrouble, "not a hotlimit status page")

@@ -307,7 +307,7 @@ func TestWrongPasswordIsNamedAndNotShown(t *testing.T) {
 
 func TestLocationOfEachClient(t *testing.T) {
 	t.Parallel()
-	addr := testenv.FreeAddr(t)
+	addr := testenv.ReserveAddr(t)
 	sentinels := redis.FailoverOptions{MasterName: "main", SentinelAddrs: []string{addr}, Password: "hunter2", SentinelPassword: "hunter2"}
 	for client, want := range map[redis.UniversalClient]string{
 		redis.NewClient(&redis.Options{Addr: addr, Password: "hunter2"}):     "redis://" + addr,

@@ -33,7 +33,7 @@ func TestLogsInAndKeepsTheUsersRuleOnTheDouble(t *testing.T) {
 
 func TestWithoutAServerItNamesTheFlag(t *testing.T) {
 	t.Parallel()
-	p := exampletest.Start(t, t.TempDir(), "-nacos", nacostest.FreeAddr(t))
+	p := exampletest.Start(t, t.TempDir(), "-nacos", nacostest.ReserveAddr(t))
 	p.Prints("-nacos")
 	p.Interrupt()
 

@@ -3,7 +3,6 @@
 package embedetcd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -47,17 +46,20 @@ func Start(addr string, tune ...func(*embed.Config)) (*Server, error) {
 }
 
 func start(addr string, tune []func(*embed.Config)) (*Server, error) {
-	// The gateway dials the configured address, so port 0 is resolved first.
-	listener, err := net.Listen("tcp", cmp.Or(addr, "127.0.0.1:0"))
-	if err != nil {
-		return nil, fmt.Errorf("start etcd: %w", err)
+	if addr == "" {
+		// The gateway dials the configured address, so port 0 is resolved first.
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, fmt.Errorf("start etcd: %w", err)
+		}
+		addr = listener.Addr().String()
+		listener.Close()
 	}
-	listener.Close()
 	dir, err := os.MkdirTemp("", "hotlimit-etcd-")
 	if err != nil {
 		return nil, fmt.Errorf("start etcd: %w", err)
 	}
-	s := &Server{addr: listener.Addr().String(), dir: dir, tune: tune}
+	s := &Server{addr: addr, dir: dir, tune: tune}
 	if err := s.Restart(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -80,7 +80,7 @@ func Call(reg *registry.Registry, n int, resource string, attrs ...registry.Attr
 
 // DeadRedis returns a store whose Redis refuses connections.
 func DeadRedis(t testing.TB, password string) registry.Option {
-	client := redis.NewClient(&redis.Options{Addr: testenv.FreeAddr(t), Password: password})
+	client := redis.NewClient(&redis.Options{Addr: testenv.ReserveAddr(t), Password: password})
 	t.Cleanup(func() { client.Close() })
 	return registry.WithStore(redisstore.New(client))
 }
@@ -95,7 +95,7 @@ type Etcd struct {
 // StartEtcd starts an empty server.
 func StartEtcd(t testing.TB) *Etcd {
 	t.Helper()
-	server, err := embedetcd.Start("")
+	server, err := embedetcd.Start(testenv.ReserveAddr(t))
 	check(t, err)
 	t.Cleanup(func() { check(t, server.Close()) })
 	client, err := clientv3.New(etcd.ClientConfig(server.Addr()))

@@ -54,7 +54,7 @@ type key struct {
 func StartDouble(t testing.TB, options DoubleOptions) *Double {
 	t.Helper()
 	d := &Double{
-		addr:      FreeAddr(t),
+		addr:      ReserveAddr(t),
 		options:   options,
 		documents: map[key]string{},
 		sessions:  map[string]*session{},

@@ -6,7 +6,6 @@ package nacostest
 import (
 	"context"
 	"crypto/rand"
-	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/hotlimit/hotlimit/internal/faultproxy"
 	"github.com/hotlimit/hotlimit/internal/nacosclient"
+	"github.com/hotlimit/hotlimit/internal/testenv"
 )
 
 const (
@@ -64,7 +64,7 @@ func NewDataID(t testing.TB, server Server) string {
 func Behind(t testing.TB, server Server) (nacosclient.Config, []*faultproxy.Proxy) {
 	t.Helper()
 	config := server.Config()
-	front, back := FreeAddr(t), config.Addresses[0]
+	front, back := ReserveAddr(t), config.Addresses[0]
 	config.Addresses = []string{front}
 	return config, []*faultproxy.Proxy{
 		faultproxy.NewAt(t, front, back),
@@ -72,29 +72,10 @@ func Behind(t testing.TB, server Server) (nacosclient.Config, []*faultproxy.Prox
 	}
 }
 
-// forking keeps a child process from inheriting, if only until it has started,
-// a port that FreeAddr is trying.
-var forking sync.Mutex
-
-// FreeAddr returns a loopback address that was free just now, along with its
-// gRPC port. Both lie below the ports that systems give to outgoing
-// connections, so they stay free while a server restarts.
-func FreeAddr(t testing.TB) string {
+// ReserveAddr is [testenv.ReserveAddr] for an HTTP address and its gRPC port.
+func ReserveAddr(t testing.TB) string {
 	t.Helper()
-	forking.Lock()
-	defer forking.Unlock()
-	free := func(addr string) bool {
-		listener, err := net.Listen("tcp", addr)
-		return err == nil && listener.Close() == nil
-	}
-	for range 100 {
-		addr := "127.0.0.1:" + strconv.Itoa(11000+mathrand.N(20000))
-		if free(addr) && free(GRPCAddr(t, addr)) {
-			return addr
-		}
-	}
-	t.Fatal("found no free pair of ports")
-	return ""
+	return testenv.ReserveAddr(t, grpcPortOffset)
 }
 
 // GRPCAddr returns the gRPC address that goes with an HTTP address.

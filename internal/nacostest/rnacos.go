@@ -46,9 +46,9 @@ type RNacos struct {
 func StartRNacos(t testing.TB, settings ...string) *RNacos {
 	t.Helper()
 	r := &RNacos{program: testenv.Program(t, "rnacos"), dir: t.TempDir(), AdminPassword: rand.Text()}
-	addr, consolePort := FreeAddr(t), "0"
+	addr, consolePort := ReserveAddr(t), "0"
 	if slices.Contains(settings, Console) {
-		r.ConsoleAddr = testenv.FreeAddr(t)
+		r.ConsoleAddr = testenv.ReserveAddr(t)
 		consolePort = port(t, r.ConsoleAddr)
 	}
 	r.env = append([]string{
@@ -100,8 +100,6 @@ func (r *RNacos) launch() {
 	defer log.Close()
 	process := exec.Command(r.program)
 	process.Dir, process.Env, process.Stdout, process.Stderr = r.dir, r.env, log, log
-	forking.Lock()
-	defer forking.Unlock()
 	check(r.t, process.Start())
 	r.process = process
 }

@@ -44,7 +44,7 @@ func Start(t testing.TB, settings ...string) *Server {
 // Stopped is like [Start], but leaves the server for [Server.Start] to start.
 func Stopped(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	s := &Server{t: t, program: testenv.Program(t, "redis-server"), addr: testenv.FreeAddr(t), dir: t.TempDir()}
+	s := &Server{t: t, program: testenv.Program(t, "redis-server"), addr: testenv.ReserveAddr(t), dir: t.TempDir()}
 	settings = append([]string{"bind 127.0.0.1", "port " + port(s.addr), `save ""`, "logfile redis.log"}, settings...)
 	s.check(os.WriteFile(filepath.Join(s.dir, "redis.conf"), []byte(strings.Join(settings, "\n")+"\n"), 0o600))
 	s.admin = redis.NewClient(&redis.Options{Addr: s.addr})
@@ -119,7 +119,7 @@ func StartCluster(t testing.TB) Cluster {
 	const slots = 16384
 	cluster := make(Cluster, 3)
 	for i := range cluster {
-		bus := port(testenv.FreeAddr(t))
+		bus := port(testenv.ReserveAddr(t))
 		s := Start(t, "cluster-enabled yes", "cluster-port "+bus, "cluster-require-full-coverage no")
 		s.check(s.admin.ClusterAddSlotsRange(t.Context(), i*slots/len(cluster), (i+1)*slots/len(cluster)-1).Err())
 		s.check(s.admin.Do(t.Context(), "cluster", "set-config-epoch", i+1).Err())

@@ -3,7 +3,6 @@
 package testenv
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"testing"
@@ -30,18 +29,6 @@ func Long(t testing.TB) {
 	if os.Getenv("HOTLIMIT_LONG_TESTS") != "1" {
 		t.Skip("a long run: set HOTLIMIT_LONG_TESTS=1")
 	}
-}
-
-// FreeAddr returns a loopback address, "127.0.0.1:PORT", that was free just
-// now. It is for servers that cannot listen on port 0 themselves.
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // Eventually polls until done returns true, and fails the test if that takes

@@ -151,7 +151,7 @@ func newClusterScene(t *testing.T) clusterScene {
 	members := make([]*embedetcd.Server, 3)
 	var peers, named []string
 	for i := range members {
-		peers = append(peers, testenv.FreeAddr(t))
+		peers = append(peers, testenv.ReserveAddr(t))
 		named = append(named, fmt.Sprintf("m%d=http://%s", i, peers[i]))
 	}
 	// No member is ready until most of them run.

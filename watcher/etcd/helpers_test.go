@@ -12,6 +12,7 @@ import (
 	"github.com/hotlimit/hotlimit/internal/embedetcd"
 	"github.com/hotlimit/hotlimit/internal/faultproxy"
 	"github.com/hotlimit/hotlimit/internal/sourcetest"
+	"github.com/hotlimit/hotlimit/internal/testenv"
 	"github.com/hotlimit/hotlimit/watcher/etcd"
 )
 
@@ -26,7 +27,7 @@ func must(t *testing.T, err error) {
 
 func startServer(t *testing.T, tune ...func(*embed.Config)) *embedetcd.Server {
 	t.Helper()
-	server, err := embedetcd.Start("", tune...)
+	server, err := embedetcd.Start(testenv.ReserveAddr(t), tune...)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	return server

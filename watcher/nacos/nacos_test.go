@@ -116,7 +116,7 @@ func TestRemappedGRPCPort(t *testing.T) {
 	if _, err := fmt.Sscanf(remapped.Addr(), "127.0.0.1:%d", &config.GRPCPort); err != nil {
 		t.Fatal(err)
 	}
-	config.Addresses = []string{nacostest.FreeAddr(t)}
+	config.Addresses = []string{nacostest.ReserveAddr(t)}
 	follow(t, config).await(id + "=1")
 }
 
@@ -137,7 +137,7 @@ func TestLocation(t *testing.T) {
 }
 
 func TestInvalidSettingsAreNamed(t *testing.T) {
-	nothingThere := nacostest.FreeAddr(t)
+	nothingThere := nacostest.ReserveAddr(t)
 	for want, spoil := range map[string]func(*nacos.Config){
 		"no address":          func(c *nacos.Config) { c.Addresses = nil },
 		"no data id":          func(c *nacos.Config) { c.DataIDs = nil },
@@ -161,7 +161,7 @@ func TestInvalidSettingsAreNamed(t *testing.T) {
 }
 
 func TestAClosedPortIsNamed(t *testing.T) {
-	addr := nacostest.FreeAddr(t)
+	addr := nacostest.ReserveAddr(t)
 	_, err := readOnce(t, nacos.Config{Addresses: []string{addr}, DataIDs: []string{"rules"}})
 	if err == nil || watcher.IsPermanent(err) || !strings.Contains(err.Error(), "gRPC port "+nacostest.GRPCAddr(t, addr)) {
 		t.Errorf("got %v", err)

@@ -64,7 +64,7 @@ func TestLoginFollowsNoRedirect(t *testing.T) {
 	defer elsewhere.Close()
 	redirector := httptest.NewServer(http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect))
 	defer redirector.Close()
-	addr := nacostest.FreeAddr(t)
+	addr := nacostest.ReserveAddr(t)
 	faultproxy.NewAt(t, addr, redirector.Listener.Addr().String())
 	faultproxy.NewAt(t, nacostest.GRPCAddr(t, addr), nacostest.GRPCAddr(t, startDouble(t).Config().Addresses[0]))
 
