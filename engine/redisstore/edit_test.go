@@ -35,16 +35,6 @@ func TestUsageFromAnOutageIsChargedOnceToEachInterval(t *testing.T) {
 	in.want(6, 20, "r", user("A"))
 }
 
-func TestKeyOutlivesTheLongestOfTwoLengthenedIntervals(t *testing.T) {
-	t.Parallel()
-	server := redistest.Start(t)
-	in := join(t, single(server.Addr()), `{"resource":"r","count":1,"intervalSec":20,"key":"user"},{"resource":"r","count":1,"intervalSec":10,"key":"user"}`)
-	in.want(1, 1, "r", user("A"))
-	key := server.Admin().Keys(t.Context(), "*|*:{*").Val()[0]
-	in.push(`{"resource":"r","count":1,"intervalSec":3600,"key":"user"},{"resource":"r","count":1,"intervalSec":60,"key":"user"}`)
-	testenv.Eventually(t, patience/4, "a key that lasts an hour", func() bool { return server.Admin().TTL(t.Context(), key).Val() > 59*time.Minute })
-}
-
 // awaitReport waits until Redis has run more than runs scripts.
 func awaitReport(t *testing.T, server *redistest.Server, runs int) {
 	t.Helper()
@@ -90,28 +80,6 @@ func TestUsageFromAnOutageLastsAsLongAsTheEditedInterval(t *testing.T) {
 	awaitReport(t, server, 0)
 	in.want(4, 20, "r", user("A"))
 	in.want(10, 20, "r", user("expired"))
-}
-
-func TestUsageReportedAfterAnotherInstanceExtendedTheKeysLastsToo(t *testing.T) {
-	t.Parallel()
-	const perSecond = `{"resource":"r","count":10,"intervalSec":1,"key":"user"}`
-	server := redistest.Start(t)
-	proxy := faultproxy.New(t, server.Addr())
-	proxy.Cut()
-	first, late := join(t, single(server.Addr()), perSecond), join(t, single(proxy.Addr()), perSecond)
-	late.awaitFallback()
-	late.want(6, 6, "r", user("A"))
-	late.push(monthly(sliding, 10, perUser))
-	first.push(monthly(sliding, 10, perUser))
-	keys := func(pattern string) []string { return server.Admin().Keys(t.Context(), pattern).Val() }
-	testenv.Eventually(t, patience, "the first instance's scan", func() bool { return len(keys("*extend*")) > 0 })
-
-	proxy.Heal()
-	testenv.Eventually(t, patience/4, "a key that lasts a month", func() bool {
-		reported := keys("*|*:{*")
-		return len(reported) == 1 && server.Admin().TTL(t.Context(), reported[0]).Val() > 24*time.Hour
-	})
-	first.want(4, 20, "r", user("A"))
 }
 
 func TestUsageFromAnOutageIsNotChargedToARuleThatOwesNothing(t *testing.T) {

@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,53 +12,59 @@ import (
 
 const scanCount = 1000
 
-// extend puts off the expiry of keys whose rule an edit has made slower to
-// recover. Otherwise a key that gets no call soon would expire with its usage.
+// A lengthening is an edit that has made a rule slower to recover.
+type lengthening struct {
+	rule *rule
+	at   int64
+}
+
+// extend puts off the expiry of the keys that were written before a lengthening.
+// Otherwise a key that gets no call soon would expire with its usage.
 func (s *Store) extend() {
 	s.editing.Lock()
-	rules := slices.Collect(maps.Values(s.lengthened))
+	edits := slices.Collect(maps.Values(s.lengthened))
 	s.editing.Unlock()
-	for _, r := range rules {
+	for _, edit := range edits {
 		if s.lanesDown.Load() > 0 {
 			return
 		}
-		if err := s.extendRule(r); err != nil {
-			if _, refused := errors.AsType[redis.Error](err); !refused {
-				return // It is tried again once Redis answers.
-			}
+		done, err := s.extendRule(edit)
+		if _, refused := errors.AsType[redis.Error](err); refused {
 			s.warnNotExtended(err)
+		} else if err != nil {
+			return // It is tried again once Redis answers.
+		} else if !done {
+			continue
 		}
 		s.editing.Lock()
-		if s.lengthened[r.prefix] == r {
-			delete(s.lengthened, r.prefix)
+		if s.lengthened[edit.rule.prefix] == edit {
+			delete(s.lengthened, edit.rule.prefix)
 		}
 		s.editing.Unlock()
 	}
 }
 
-// extendReported puts off the expiry of the keys that b reports to an edited
-// rule's old version, once Redis has them. Another instance's scan may be over by
-// then. The caller holds the lane's lock, and b has only reports.
-func (s *Store) extendReported(b *batch) {
-	keys := map[*rule][]string{}
-	for _, c := range b.calls {
-		if t := &c.terms[0]; slices.ContainsFunc(c.terms, func(t term) bool { return t.rule.successor.Load() != nil }) {
-			keys[t.rule] = append(keys[t.rule], t.key)
-		}
-	}
-	if len(keys) == 0 {
-		return
-	}
-	s.spawn(func() {
-		if !b.succeeds() {
-			return
-		}
-		for r := range keys {
-			if err := s.extendKeys(keys[r], s.lifeOf(r)); err != nil && s.ctx.Err() == nil {
-				s.warnNotExtended(err)
+// extendStragglers puts off the expiry of the keys that calls have just written
+// under a rule's old version. The scan for the edit may be over by now.
+func (s *Store) extendStragglers(calls []*call) {
+	var keys map[*rule][]string
+	for _, c := range calls {
+		for i := range c.terms {
+			if t := &c.terms[i]; t.rule.successor.Load() != nil {
+				if keys == nil {
+					keys = map[*rule][]string{}
+				}
+				keys[t.rule] = append(keys[t.rule], t.key)
 			}
 		}
-	})
+	}
+	for r, keys := range keys {
+		s.spawn(func() {
+			if err := s.extendKeys(keys, s.lifeOf(r)); err != nil && s.ctx.Err() == nil {
+				s.warnNotExtended(err)
+			}
+		})
+	}
 }
 
 func (s *Store) warnNotExtended(err error) {
@@ -79,18 +84,36 @@ func (s *Store) lifeOf(r *rule) (life time.Duration) {
 	return life + heartbeatEvery
 }
 
-func (s *Store) extendRule(r *rule) error {
-	life := s.lifeOf(r)
-	if !r.Keyed {
-		return s.extendKeys([]string{r.plainKey}, life)
+// extendRule reports false if it is too early for another scan.
+func (s *Store) extendRule(edit lengthening) (done bool, err error) {
+	life := s.lifeOf(edit.rule)
+	if !edit.rule.Keyed {
+		return true, s.extendKeys([]string{edit.rule.plainKey}, life)
 	}
-	// One instance scans for all.
-	const elect = `redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2]) return redis.call('GET', KEYS[1])`
-	election := fmt.Sprintf("%sextend:%d", r.prefix, life.Milliseconds())
-	elected, err := s.client.Eval(s.ctx, elect, []string{election}, s.instance, lease.Milliseconds()).Text()
-	if err != nil || elected != s.instance {
-		return err
+	outcome, err := s.elect(edit, life)
+	if outcome == elected {
+		return true, s.extendAll(edit.rule, life)
 	}
+	return outcome == covered, err
+}
+
+// An election is what elect.lua tells an instance that needs a scan.
+type election string
+
+const (
+	elected election = "elected" // it scans for all
+	covered election = "covered" // a scan began after its edit, and so finds the keys that it wrote
+	later   election = "later"   // a scan began before its edit, and only just
+)
+
+func (s *Store) elect(edit lengthening, life time.Duration) (election, error) {
+	key, age := scannerKey(edit.rule.prefix, life), time.Duration(s.now()-edit.at)
+	outcome, err := s.client.Eval(s.ctx, electLua, []string{key},
+		s.instance, age.Milliseconds(), lease.Milliseconds(), heartbeatEvery.Milliseconds()).Text()
+	return election(outcome), err
+}
+
+func (s *Store) extendAll(r *rule, life time.Duration) error {
 	scan := func(ctx context.Context, server redis.Cmdable) error {
 		for cursor := uint64(0); ; {
 			keys, next, err := server.Scan(ctx, cursor, r.prefix+"{*", scanCount).Result()

@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"strings"
+	"time"
 )
 
 const (
@@ -45,6 +47,11 @@ func quotaKey(lineagePrefix, name, origin, key string) string {
 // probeKey returns a key that holds nothing, on the same server as key.
 func probeKey(prefix, key string) string {
 	return prefix + "probe:" + key[strings.LastIndexByte(key, '{'):]
+}
+
+// scannerKey names the instance that last scanned to give a lineage's keys this life.
+func scannerKey(lineagePrefix string, life time.Duration) string {
+	return fmt.Sprintf("%sextend:%d", lineagePrefix, life.Milliseconds())
 }
 
 func instancesKey(prefix string) string { return prefix + "{instances}" }

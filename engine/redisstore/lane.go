@@ -131,9 +131,6 @@ func (l *lane) open() {
 			k.enqueue(c)
 		}
 	}
-	for _, b := range k.queue {
-		s.extendReported(b)
-	}
 	l.link, l.debts = k, nil
 }
 
@@ -199,6 +196,7 @@ func (l *lane) deliver(k *link, b *batch, p *planner, client redis.UniversalClie
 			return
 		}
 		l.store.markReached()
+		l.store.extendStragglers(b.calls)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

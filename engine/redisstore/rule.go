@@ -87,7 +87,7 @@ func (s *Store) succeed(old, r *rule) {
 	old.successor.Store(r)
 	old.plan.Load().share.Precede(r.plan.Load().share)
 	if r.outlasts(old) {
-		s.lengthened[r.prefix] = r
+		s.lengthened[r.prefix] = lengthening{r, s.now()}
 	}
 }
 

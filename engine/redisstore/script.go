@@ -20,6 +20,8 @@ var (
 	takeLua string
 	//go:embed heartbeat.lua
 	heartbeatLua string
+	//go:embed elect.lua
+	electLua string
 )
 
 // A script is Lua that Redis caches by its digest.

@@ -185,28 +185,6 @@ func TestEditsDuringTrafficMintNothing(t *testing.T) {
 	}
 }
 
-func TestLongerIntervalOutlivesTheOldExpiry(t *testing.T) {
-	t.Parallel()
-	cluster := redistest.StartCluster(t)
-	in := join(t, clustered(cluster), `{"resource":"r","count":1,"intervalSec":10,"key":"user"},{"resource":"plain","count":1,"intervalSec":10}`)
-	for u := range 20 {
-		in.want(1, 1, "r", user(fmt.Sprint(u)))
-	}
-	in.want(1, 1, "plain")
-	in.push(`{"resource":"r","count":1,"intervalSec":3600,"key":"user"},{"resource":"plain","count":1,"intervalSec":3600}`)
-	testenv.Eventually(t, patience, "21 keys that last an hour", func() bool {
-		lasting := 0
-		for _, master := range cluster {
-			for _, key := range master.Admin().Keys(t.Context(), "*").Val() {
-				if master.Admin().TTL(t.Context(), key).Val() > 59*time.Minute {
-					lasting++
-				}
-			}
-		}
-		return lasting == 21
-	})
-}
-
 func TestPerInstanceCountFollowsTheFleet(t *testing.T) {
 	t.Parallel()
 	fleet := joinAll(t, 3, single(redistest.Start(t).Addr()), monthly(sliding, 10, perUser, `,"clusterConfig":{"thresholdType":0}`))

@@ -53,7 +53,7 @@ type Store struct {
 
 	editing    sync.Mutex
 	rules      atomic.Pointer[ruleSet]
-	lengthened map[string]*rule // by prefix: rules whose keys are yet to be extended
+	lengthened map[string]lengthening // by prefix: those whose keys are yet to be extended
 	serials    atomic.Uint64
 	refreshed  int // the last rule that refresh read
 
@@ -101,7 +101,7 @@ func New(client redis.UniversalClient, opts ...Option) *Store {
 	s := &Store{
 		client: client, sharded: true, location: locationOf(client), timeout: defaultTimeout,
 		take: newScript(algorithmsLua + generalLua + takeLua), beat: redis.NewScript(heartbeatLua),
-		instance: rand.Text(), epoch: time.Now(), lengthened: map[string]*rule{},
+		instance: rand.Text(), epoch: time.Now(), lengthened: map[string]lengthening{},
 	}
 	for _, opt := range opts {
 		opt(s)
