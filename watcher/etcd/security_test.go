@@ -79,6 +79,26 @@ func TestAuthentication(t *testing.T) {
 	editAndAwait(4)
 }
 
+func TestAnExpiredLoginIsRenewedDespiteAHalfOpenLink(t *testing.T) {
+	t.Parallel()
+	server := startServer(t, func(config *embed.Config) { config.AuthTokenTTL, config.BcryptCost = 1, 4 })
+	anonymous := newOperator(t, server)
+	anonymous.edit(1)
+	enableAuth(t, anonymous)
+	link := faultproxy.New(t, server.Addr())
+	keepingAlive := withUser(etcd.ClientConfig(link.Addr()), "reader", password)
+	onCallersClient := sourcetest.Start(t, etcd.New(newClient(t, keepingAlive), key))
+	onOwnClient := sourcetest.Start(t, etcd.FromConfig(withUser(plainConfig(link.Addr()), "reader", password), key))
+
+	link.BlackHole()
+	link.Heal()
+	firstPing := time.After(keepingAlive.DialKeepAliveTime)
+	operator{newClient(t, withUser(etcd.ClientConfig(server.Addr()), "root", password)), t}.edit(2)
+	onOwnClient.Await(2)
+	<-firstPing // The caller's client logs in over its old connection, until keepalive ends that.
+	onCallersClient.Await(2)
+}
+
 func TestTLS(t *testing.T) {
 	t.Parallel()
 	serverCert, serverKey := testcert.New(t)
