@@ -11,10 +11,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/hotlimit/hotlimit/engine/redisstore"
 	"github.com/hotlimit/hotlimit/internal/faultproxy"
 	"github.com/hotlimit/hotlimit/internal/redistest"
 	"github.com/hotlimit/hotlimit/internal/testenv"
+	"github.com/hotlimit/hotlimit/registry"
 )
+
+const perMinute = `{"resource":"r","count":10,"intervalSec":60,"key":"user"}`
 
 // awaitLastingKeys waits until Redis has n quotas, and each lasts over a day.
 func awaitLastingKeys(t *testing.T, server *redistest.Server, n int) {
@@ -60,17 +64,16 @@ func TestKeyOutlivesTheLongestOfTwoLengthenedIntervals(t *testing.T) {
 
 func TestUsageReportedAfterAnotherInstanceExtendedTheKeysLastsToo(t *testing.T) {
 	t.Parallel()
-	const perSecond = `{"resource":"r","count":10,"intervalSec":1,"key":"user"}`
 	server := redistest.Start(t)
 	proxy := faultproxy.New(t, server.Addr())
 	proxy.Cut()
-	first, late := join(t, single(server.Addr()), perSecond), join(t, single(proxy.Addr()), perSecond)
+	first, late := join(t, single(server.Addr()), perMinute), join(t, single(proxy.Addr()), perMinute)
 	late.awaitFallback()
 	late.want(6, 6, "r", user("A"))
 	late.push(monthly(sliding, 10, perUser))
 	first.push(monthly(sliding, 10, perUser))
 	testenv.Eventually(t, patience, "the first instance's scan", func() bool {
-		return len(server.Admin().Keys(t.Context(), "*extend*").Val()) > 0
+		return len(server.Admin().Keys(t.Context(), "*scans*").Val()) > 0
 	})
 
 	proxy.Heal()
@@ -80,7 +83,6 @@ func TestUsageReportedAfterAnotherInstanceExtendedTheKeysLastsToo(t *testing.T) 
 
 func TestKeyWrittenByAnInstanceThatGotTheEditLateLastsToo(t *testing.T) {
 	t.Parallel()
-	const perMinute = `{"resource":"r","count":10,"intervalSec":60,"key":"user"}`
 	server := redistest.Start(t)
 	first, late := join(t, single(server.Addr()), perMinute), join(t, single(server.Addr()), perMinute)
 	first.want(1, 1, "r", user("scanned"))
@@ -96,41 +98,128 @@ func TestKeyWrittenByAnInstanceThatGotTheEditLateLastsToo(t *testing.T) {
 func TestKeyWrittenByACallInFlightDuringTheEditLastsToo(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	hook := &holdingHook{held: make(chan struct{})}
-	in := join(t, func() redis.UniversalClient {
-		client := single(server.Addr())()
-		client.AddHook(hook)
-		return client
-	}, `{"resource":"r","count":10,"intervalSec":60,"key":"user"}`)
+	hook := newHoldingHook(t, func(cmd redis.Cmder) bool {
+		return cmd.Name() == "evalsha" && !strings.Contains(cmd.String(), "{instances}")
+	})
+	in := join(t, hook.on(single(server.Addr())), perMinute)
 	in.want(1, 1, "r", user("scanned"))
-	holding, release := context.WithCancel(t.Context())
-	defer release()
-	hook.until.Store(&holding)
+	hook.armed.Store(true)
 	answered := make(chan bool, 1)
 	go func() { answered <- in.Allow("r", user("A")) }()
 	<-hook.held
 	in.push(monthly(sliding, 10, perUser))
 	awaitLastingKeys(t, server, 1)
 
-	release()
+	hook.release()
 	if !<-answered {
 		t.Fatal("the call was refused")
 	}
 	awaitLastingKeys(t, server, 2)
 }
 
-// A holdingHook keeps the next script that judges calls from Redis, until a context ends.
+func TestAnIdleKeyKeepsItsUsageForWhoeverLearnsOfTheEditLater(t *testing.T) {
+	t.Parallel()
+	const interval = 3 * time.Second
+	for _, algorithm := range []string{sliding, bucket} {
+		t.Run(algorithm, func(t *testing.T) {
+			t.Parallel()
+			server := redistest.Start(t)
+			dial, after := single(server.Addr()), monthly(algorithm, 10, perUser)
+			before := fmt.Sprintf(`{"resource":"r","count":10,"intervalSec":%v,"key":"user","algorithm":%q}`, interval.Seconds(), algorithm)
+			first, late := join(t, dial, before), join(t, dial, before)
+			for _, name := range []string{"of the first", "of the late one", "of the new one", "after two edits"} {
+				first.want(1, 1, "r", user(name), registry.Cost(10))
+			}
+			recovered := time.After(interval)
+			first.push(after)
+			awaitLastingKeys(t, server, 4)
+			<-recovered // by Redis's clock, under the old rule
+
+			// A bucket earns a little before the edit.
+			refuses := func(in instance, name string) { t.Helper(); in.want(0, 1, "r", user(name), registry.Cost(10)) }
+			refuses(first, "of the first")
+			late.push(after)
+			refuses(late, "of the late one")
+			refuses(join(t, dial, after), "of the new one")
+			first.push(monthly(algorithm, 10, perUser, `,"overrides":{"another":5}`))
+			refuses(first, "after two edits")
+		})
+	}
+}
+
+func TestAnotherInstanceScansWhenTheScannerStops(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	hook := newHoldingHook(t, func(cmd redis.Cmder) bool { return cmd.Name() == "scan" })
+	hook.armed.Store(true)
+	scanner := join(t, hook.on(single(server.Addr())), perMinute)
+	// The other has the edit first, so that the scan would do for it, but cannot ask before.
+	asking := newHoldingHook(t, func(cmd redis.Cmder) bool { return strings.Contains(cmd.String(), "scans:") })
+	asking.armed.Store(true)
+	other := join(t, asking.on(single(server.Addr())), perMinute)
+	other.want(1, 1, "r", user("A"))
+	other.push(monthly(sliding, 10, perUser))
+	scanner.push(monthly(sliding, 10, perUser))
+	<-hook.held
+	scanner.Close()
+	asking.release()
+	awaitLastingKeys(t, server, 1)
+}
+
+func TestALostMasterHoldsUpTheExtensionOfItsOwnKeysOnly(t *testing.T) {
+	t.Parallel()
+	for lost := range 3 { // One of them has the election's key.
+		t.Run(fmt.Sprint("master ", lost), func(t *testing.T) {
+			t.Parallel()
+			cluster := redistest.StartCluster(t)
+			in := joinAll(t, 1, clustered(cluster), perMinute, redisstore.WithPrefix("shop"), unhurried())[0]
+			cluster[lost].Stop()
+			for u := range 30 {
+				in.want(1, 1, "r", user(fmt.Sprint(u)))
+			}
+			in.awaitFallback()
+			in.push(monthly(sliding, 10, perUser))
+			for _, live := range slices.Delete(slices.Clone(cluster), lost, lost+1) {
+				keys := len(live.Admin().Keys(t.Context(), "*|*:{*").Val())
+				if keys == 0 {
+					t.Fatal("a live master has no key")
+				}
+				awaitLastingKeys(t, live, keys)
+			}
+		})
+	}
+}
+
+// A holdingHook, once armed, keeps one command from Redis until it is released.
 type holdingHook struct {
-	until atomic.Pointer[context.Context]
-	held  chan struct{}
+	holds    func(redis.Cmder) bool
+	armed    atomic.Bool
+	held     chan struct{}
+	released <-chan struct{}
+	release  context.CancelFunc
+}
+
+func newHoldingHook(t *testing.T, holds func(redis.Cmder) bool) *holdingHook {
+	holding, release := context.WithCancel(t.Context())
+	return &holdingHook{holds: holds, held: make(chan struct{}), released: holding.Done(), release: release}
+}
+
+func (h *holdingHook) on(dial dialer) dialer {
+	return func() redis.UniversalClient {
+		client := dial()
+		client.AddHook(h)
+		return client
+	}
 }
 
 func (h *holdingHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		if cmd.Name() == "evalsha" && !strings.Contains(cmd.String(), "{instances}") {
-			if until := h.until.Swap(nil); until != nil {
-				close(h.held)
-				<-(*until).Done()
+		if h.holds(cmd) && h.armed.CompareAndSwap(true, false) {
+			close(h.held)
+			select {
+			case <-h.released:
+			case <-ctx.Done():
+				return ctx.Err()
 			}
 		}
 		return next(ctx, cmd)

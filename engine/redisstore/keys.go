@@ -49,9 +49,9 @@ func probeKey(prefix, key string) string {
 	return prefix + "probe:" + key[strings.LastIndexByte(key, '{'):]
 }
 
-// scannerKey names the instance that last scanned to give a lineage's keys this life.
-func scannerKey(lineagePrefix string, life time.Duration) string {
-	return fmt.Sprintf("%sextend:%d", lineagePrefix, life.Milliseconds())
+// scansKey returns the key that tells of the scans that give a lineage's keys this life.
+func scansKey(lineagePrefix string, life time.Duration) string {
+	return fmt.Sprintf("%sscans:%d", lineagePrefix, life.Milliseconds())
 }
 
 func instancesKey(prefix string) string { return prefix + "{instances}" }

@@ -87,7 +87,7 @@ func (s *Store) succeed(old, r *rule) {
 	old.successor.Store(r)
 	old.plan.Load().share.Precede(r.plan.Load().share)
 	if r.outlasts(old) {
-		s.lengthened[r.prefix] = lengthening{r, s.now()}
+		s.lengthened[r.prefix] = &lengthening{rule: r, at: s.now(), scan: scan{places: map[string]scanPlace{}}}
 	}
 }
 

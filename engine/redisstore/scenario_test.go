@@ -25,7 +25,7 @@ func TestScenarios(t *testing.T) {
 		"local":    func(*testing.T) dialer { return nil },
 		"single":   func(t *testing.T) dialer { return single(redistest.Start(t).Addr()) },
 		"cluster":  func(t *testing.T) dialer { return clustered(redistest.StartCluster(t)) },
-		"sentinel": func(t *testing.T) dialer { return failover(redistest.StartFailover(t)) },
+		"sentinel": func(t *testing.T) dialer { return failover(redistest.StartFailover(t, time.Minute)) },
 	}
 	for name, start := range backends {
 		t.Run(name, func(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 )
 
 var (
+	//go:embed format.lua
+	formatLua string
 	//go:embed algorithms.lua
 	algorithmsLua string
 	//go:embed general.lua
@@ -20,6 +22,8 @@ var (
 	takeLua string
 	//go:embed heartbeat.lua
 	heartbeatLua string
+	//go:embed extend.lua
+	extendLua string
 	//go:embed elect.lua
 	electLua string
 )
@@ -27,8 +31,8 @@ var (
 // A script is Lua that Redis caches by its digest.
 type script struct{ source, digest string }
 
-// newScript replaces each constant of source with its value. A local that a
-// function uses would cost an allocation on every run.
+// newScript replaces each constant of source with its value, since a local that a
+// function uses would cost an allocation on every run. It drops lines of comment.
 func newScript(source string) script {
 	declaration := regexp.MustCompile(`(?m)^local ([A-Z_]+) = (\S+).*$`)
 	values := map[string]string{}
@@ -38,6 +42,7 @@ func newScript(source string) script {
 	source = regexp.MustCompile(`\b[A-Z_]+\b`).ReplaceAllStringFunc(declaration.ReplaceAllString(source, ""), func(name string) string {
 		return cmp.Or(values[name], name)
 	})
+	source = regexp.MustCompile(`(?m)^--.*$`).ReplaceAllString(source, "")
 	sum := sha1.Sum([]byte(source))
 	return script{source, hex.EncodeToString(sum[:])}
 }

@@ -29,16 +29,17 @@ const defaultTimeout = 100 * time.Millisecond
 // A Store is one instance's connection to the shared usage. It serves one
 // registry, which calls its methods and closes it.
 type Store struct {
-	client   redis.UniversalClient
-	hasty    redis.UniversalClient // the client with the store's timeout; nil if it cannot have one
-	sharded  bool                  // keys may be on different servers
-	location string
-	scope    string
-	timeout  time.Duration
-	take     script
-	beat     *redis.Script
-	instance string
-	epoch    time.Time
+	client    redis.UniversalClient
+	hasty     redis.UniversalClient // the client with the store's timeout; nil if it cannot have one
+	sharded   bool                  // keys may be on different servers
+	location  string
+	scope     string
+	timeout   time.Duration
+	take      script
+	extendKey script
+	beat      *redis.Script
+	instance  string
+	epoch     time.Time
 
 	// Start sets these.
 	prefix   string
@@ -53,7 +54,7 @@ type Store struct {
 
 	editing    sync.Mutex
 	rules      atomic.Pointer[ruleSet]
-	lengthened map[string]lengthening // by prefix: those whose keys are yet to be extended
+	lengthened map[string]*lengthening // by prefix: those whose keys are yet to be extended
 	serials    atomic.Uint64
 	refreshed  int // the last rule that refresh read
 
@@ -100,8 +101,9 @@ func WithTimeout(timeout time.Duration) Option {
 func New(client redis.UniversalClient, opts ...Option) *Store {
 	s := &Store{
 		client: client, sharded: true, location: locationOf(client), timeout: defaultTimeout,
-		take: newScript(algorithmsLua + generalLua + takeLua), beat: redis.NewScript(heartbeatLua),
-		instance: rand.Text(), epoch: time.Now(), lengthened: map[string]lengthening{},
+		take: newScript(formatLua + algorithmsLua + generalLua + takeLua), extendKey: newScript(formatLua + extendLua),
+		beat:     redis.NewScript(heartbeatLua),
+		instance: rand.Text(), epoch: time.Now(), lengthened: map[string]*lengthening{},
 	}
 	for _, opt := range opts {
 		opt(s)

@@ -148,11 +148,12 @@ func (c Cluster) Addrs() []string {
 const MasterName = "main"
 
 // A Failover is a master, its replica, and a Sentinel that promotes the replica
-// a second after the master stops.
+// when the master has stopped.
 type Failover struct{ Master, Replica, Sentinel *Server }
 
-// StartFailover starts all three, and waits until a failover could succeed.
-func StartFailover(t testing.TB) Failover {
+// StartFailover starts all three, and waits until a failover could succeed. The
+// master counts as stopped once it has been silent for downAfter.
+func StartFailover(t testing.TB, downAfter time.Duration) Failover {
 	t.Helper()
 	master := Start(t, "repl-diskless-sync-delay 0")
 	replica := Start(t, "replicaof 127.0.0.1 "+port(master.addr))
@@ -160,7 +161,7 @@ func StartFailover(t testing.TB) Failover {
 	master.await("state=online", "info", "replication")
 	sentinel := Stopped(t,
 		fmt.Sprintf("sentinel monitor %s 127.0.0.1 %s 1", MasterName, port(master.addr)),
-		fmt.Sprintf("sentinel down-after-milliseconds %s 1000", MasterName),
+		fmt.Sprintf("sentinel down-after-milliseconds %s %d", MasterName, downAfter.Milliseconds()),
 		fmt.Sprintf("sentinel failover-timeout %s 3000", MasterName))
 	sentinel.flags = []string{"--sentinel"}
 	sentinel.Start()
