@@ -34,6 +34,7 @@ func nacosRows(s scale) []harness.Row {
 			feeds[i].write(closed.text())
 			feeds[i].followers = []follower{follow(t, server.Config().Addresses[0], dataID)}
 		}
+		time.Sleep(nacosTurn) // The bare SDK loses a push that lands during its first round of listening.
 		return editing(t, nacosTurn/time.Duration(len(feeds)), feeds...)
 	}
 	row := deliveryRow("r-nacos", 1, harness.Adds(float64(5*time.Millisecond)))

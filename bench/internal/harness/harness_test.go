@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"log"
 	"slices"
 	"strings"
 	"testing"
@@ -83,5 +84,15 @@ func TestReportGoesOnAfterAWrongAnswerOrAMissingProgram(t *testing.T) {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("want %q in:\n%s", want, &out)
 		}
+	}
+}
+
+// A test server logs when it needs a second try to start.
+func TestAJobMayLog(t *testing.T) {
+	var logged strings.Builder
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&logged)
+	if err := Within(t.Context(), func(t testing.TB) { t.Logf("try %d", 2) }); err != nil || !strings.Contains(logged.String(), "try 2") {
+		t.Errorf("got error %v, and the log %q", err, &logged)
 	}
 }

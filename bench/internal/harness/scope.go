@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"runtime"
 	"sync"
@@ -70,6 +71,8 @@ func (s *scope) Failed() bool {
 	defer s.mu.Unlock()
 	return s.err != nil
 }
+
+func (s *scope) Logf(format string, args ...any) { log.Printf(format, args...) }
 
 func (s *scope) Fatal(args ...any) { s.Fatalf("%s", fmt.Sprint(args...)) }
 
