@@ -10,6 +10,7 @@ import (
 	"github.com/hotlimit/hotlimit/examples/internal/exampletest"
 	"github.com/hotlimit/hotlimit/internal/embedetcd"
 	"github.com/hotlimit/hotlimit/internal/redistest"
+	"github.com/hotlimit/hotlimit/internal/testenv"
 	"github.com/hotlimit/hotlimit/watcher/etcd"
 )
 
@@ -58,7 +59,7 @@ func TestDemoTrafficMeetsAnEditButTheMonitorsDoNot(t *testing.T) {
 
 func TestKeepsTheUsersRuleAndRestartsFromItsSnapshot(t *testing.T) {
 	t.Parallel()
-	server, err := embedetcd.Start("")
+	server, err := embedetcd.Start(testenv.ReserveAddr(t))
 	must(t, err)
 	defer server.Close()
 	put(t, server.Addr(), `{"resource":"/api/order","count":2,"intervalSec":3600}`)
@@ -78,11 +79,11 @@ func TestKeepsTheUsersRuleAndRestartsFromItsSnapshot(t *testing.T) {
 func TestTwoInstancesShareOneLimit(t *testing.T) {
 	t.Parallel()
 	redis := redistest.Start(t).Addr()
-	a := exampletest.Start(t, "", "-etcd", ":0", "-redis", redis)
+	a := exampletest.Start(t, "", "-etcd", ":0", "-redis", redis, "-redis-timeout", "20s")
 	addr := a.Prints(`started etcd on (\S+)\n`)
 	a.Shows("/status?format=json", "shared by all instances")
 	put(t, addr, `{"resource":"/api/order","count":6,"intervalSec":3600,"clusterMode":true}`)
-	b := exampletest.Start(t, "", "-etcd", addr, "-redis", redis)
+	b := exampletest.Start(t, "", "-etcd", addr, "-redis", redis, "-redis-timeout", "20s")
 	for _, p := range []*exampletest.Process{a, b} {
 		p.Enforces(6)
 		p.Shows("/metrics", `hotlimit_store_fallback 0\n(?s:.*)hotlimit_store_instances 2`)

@@ -31,9 +31,10 @@ import (
 
 // A Service serves /api/order behind the limiter, and /status and /metrics beside it.
 type Service struct {
-	listener net.Listener
-	redis    string
-	demo     bool
+	listener     net.Listener
+	redis        string
+	redisTimeout time.Duration
+	demo         bool
 }
 
 // Main parses the flags, takes the port and calls run with a context that Ctrl-C ends.
@@ -41,6 +42,7 @@ func Main(run func(context.Context, *Service) error) {
 	var s Service
 	listen := flag.String("listen", "127.0.0.1:8000", "serve on this `address`")
 	flag.StringVar(&s.redis, "redis", "", "share cluster rules through the Redis at this `address`")
+	flag.DurationVar(&s.redisTimeout, "redis-timeout", 100*time.Millisecond, "judge calls locally once Redis is silent for this `long`")
 	flag.BoolVar(&s.demo, "demo", false, fmt.Sprintf("send the service %d requests a second for %v minutes", demoRate, demoLength.Minutes()))
 	flag.Parse()
 
@@ -77,7 +79,7 @@ func (s *Service) Serve(ctx context.Context, src watcher.Source, dir, howToEdit 
 		logging.Disable() // go-redis logs every failed dial; the store logs an outage once
 		client := redis.NewClient(&redis.Options{Addr: s.redis})
 		defer client.Close()
-		opts = append(opts, registry.WithStore(redisstore.New(client)))
+		opts = append(opts, registry.WithStore(redisstore.New(client, redisstore.WithTimeout(s.redisTimeout))))
 	}
 	reg, err := registry.Open(ctx, src, opts...)
 	if err != nil {
