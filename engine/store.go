@@ -38,11 +38,12 @@ type SharedRule struct {
 	Lineage string
 	Tie     int
 
-	Spec      Spec
-	Overrides map[string]float64
-	Keyed     bool // claims may have a Name, an Origin or a Key
-	MaxKeys   int
-	Shadow    bool // a claim that does not fit is marked, is not charged, and refuses nothing
+	Spec           Spec
+	Overrides      map[string]float64
+	Keyed          bool // claims may have a Name, an Origin or a Key
+	ByNameOrOrigin bool // claims may have a Name or an Origin
+	MaxKeys        int
+	Shadow         bool // a claim that does not fit is marked, is not charged, and refuses nothing
 
 	PerInstance      bool // counts are multiplied by the live instances
 	FailOpen         bool // admit every call while the store is away

@@ -25,7 +25,8 @@ func (r *Registry) share(rl *rule, set *rules.Set, i int) {
 	}
 	rl.shared = &engine.SharedRule{
 		Lineage: lineage, Tie: tie,
-		Spec: specOf(rl.Rule), Overrides: overridesOf(rl.Rule), Keyed: rl.isSplit(), MaxKeys: rl.MaxKeys, Shadow: rl.Shadow,
+		Spec: specOf(rl.Rule), Overrides: overridesOf(rl.Rule), MaxKeys: rl.MaxKeys, Shadow: rl.Shadow,
+		Keyed: rl.isSplit(), ByNameOrOrigin: rl.perName() || rl.perOrigin(),
 		PerInstance: rl.Cluster.PerInstance, FailOpen: rl.Cluster.FailOpen,
 		HasFallbackCount: rl.Cluster.HasFallbackCount, FallbackCount: rl.Cluster.FallbackCount,
 	}

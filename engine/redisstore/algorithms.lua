@@ -11,6 +11,7 @@
 
 local spread, pack, unpack, sub = unpack, struct.pack, struct.unpack, string.sub
 
+-- Constants are in capitals, one to a line: script.go puts their values in their place.
 local SLIDING = 0
 local FIXED = 1
 local BUCKET = 2
@@ -28,7 +29,10 @@ local REFUND = 16
 
 local PROVISIONAL_FOR = 1000000
 
--- The parts of an ENTRY.
+-- A value is a HEADER and some entries. docs/cluster.md describes the fields.
+local FORMAT = 1
+local HEADER = '<BHddd' -- format, entries, last write, clock skew, provisional until
+local ENTRY = '<c35dddddHc0' -- version, at, level, used, owned, keep, extra
 local VERSION = '<BHdddd' -- algorithm, tie, interval, size, span, gap
 local RUN = '<dd' -- time of the last call, calls
 local RUN_BYTES = 16

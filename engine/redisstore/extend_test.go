@@ -147,6 +147,87 @@ func TestAnIdleKeyKeepsItsUsageForWhoeverLearnsOfTheEditLater(t *testing.T) {
 	}
 }
 
+func TestAnIdleKeyEarnsAtEachRateFromItsOwnEdit(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	in := join(t, single(server.Addr()), `{"resource":"r","count":10,"intervalSec":600,"key":"user","algorithm":"token-bucket"}`)
+	in.want(10, 10, "r", user("A"))
+	in.push(monthly(bucket, 10, perUser))
+	awaitLastingKeys(t, server, 1)
+	time.Sleep(2 * time.Second)
+	raised := time.Now()
+	in.push(monthly(bucket, 10*2592000, perUser)) // 10 a second
+	remaining := in.Decide(t.Context(), registry.Call{Resource: "r", Keys: keyValue("A")}).Remaining
+	if earned := int64(10 * time.Since(raised).Seconds()); remaining > earned {
+		t.Errorf("%d calls remain, and %d were earned since the raise", remaining, earned)
+	}
+}
+
+// A keyValue is a call's only key.
+type keyValue string
+
+func (v keyValue) Key(string) string { return string(v) }
+
+func TestAnOverriddenKeyIsExtendedUnderItsOwnLimit(t *testing.T) {
+	t.Parallel()
+	for name, more := range map[string]string{"by key": "", "by key and name": `,"regex":true`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := redistest.Start(t)
+			rest := perUser + `,"overrides":{"vip":1000}` + more
+			in := join(t, single(server.Addr()), `{"resource":"r","count":10,"intervalSec":86400,"algorithm":"token-bucket"`+rest+`}`)
+			in.want(1, 1, "r", user("vip"), registry.Cost(600))
+			in.want(6, 6, "r", user("A"))
+			in.push(monthly(bucket, 10, rest))
+			awaitLastingKeys(t, server, 2)
+			in.want(4, 9, "r", user("vip"), registry.Cost(100))
+			in.want(4, 9, "r", user("A"))
+		})
+	}
+}
+
+func TestAnExtendedKeyOutlastsACallUnderTheOldRule(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	first, stale := join(t, single(server.Addr()), perMinute), join(t, single(server.Addr()), perMinute)
+	first.want(5, 5, "r", user("A"))
+	first.push(monthly(sliding, 10, perUser))
+	awaitLastingKeys(t, server, 1)
+	stale.want(1, 1, "r", user("A"))
+	awaitLastingKeys(t, server, 1)
+	first.want(4, 9, "r", user("A"))
+}
+
+func TestOneScanServesAllTheRulesOfAnEdit(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	document := func(seconds int) string {
+		return fmt.Sprintf(`{"resource":"a","count":1,"intervalSec":%[1]d,"key":"user"},{"resource":"b","count":1,"intervalSec":%[1]d,"key":"user"}`, seconds)
+	}
+	in := join(t, single(server.Addr()), document(60))
+	in.want(1, 1, "a", user("A"))
+	in.want(1, 1, "b", user("A"))
+	in.push(document(2592000))
+	awaitLastingKeys(t, server, 2)
+	if stats := server.Admin().Info(t.Context(), "commandstats").Val(); !strings.Contains(stats, "cmdstat_scan:calls=1,") {
+		t.Errorf("want one SCAN in:\n%s", stats)
+	}
+}
+
+func TestARefusedScanIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	in := join(t, single(server.Addr()), perMinute)
+	in.want(1, 1, "r", user("A"))
+	server.Admin().Do(t.Context(), "acl", "setuser", "default", "-scan")
+	in.push(monthly(sliding, 10, perUser))
+	testenv.Eventually(t, patience, "a refused scan", func() bool {
+		return strings.Contains(server.Admin().Info(t.Context(), "errorstats").Val(), "NOPERM")
+	})
+	server.Admin().Do(t.Context(), "acl", "setuser", "default", "+scan")
+	awaitLastingKeys(t, server, 1)
+}
+
 func TestAnotherInstanceScansWhenTheScannerStops(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)

@@ -30,7 +30,6 @@ local function generalJudge(request, clock, values, lives)
       quota[i] = { version = version, at = at, level = level, used = used, owned = owned, keep = keep, extra = extra }
       from = rest
     end
-    quota.mark = from <= #value and unpack(MARK, value, from)
     return quota
   end
 
@@ -158,25 +157,13 @@ local function generalJudge(request, clock, values, lives)
     return best
   end
 
-  local function recovery(version)
-    local kind, _, _, size, span, gap = unpack(VERSION, version)
-    return kind == BUCKET and size * gap or span
-  end
-
-  -- Returns when a claim's version replaced old. An instance that started after the
-  -- edit, or has made another since, takes it for later than the quota's mark says.
-  local function editTime(claim, old)
-    local time, mark = now - claim.age, claim.quota.mark
-    return mark and recovery(claim.version) > recovery(old.version) and min(time, mark) or time
-  end
-
   -- Gives a claim an entry for a version that its quota has not seen.
   local function addEntry(claim, claims)
     local quota, old = claim.quota, predecessor(claim, claims)
     local e, time = { version = claim.version, owned = 0, keep = 0, claimed = true }, now
     if old then
       enter(old)
-      now = max(at, editTime(claim, old))
+      now = max(at, time - claim.age)
       convert(claim.version)
       now = time
       -- It counts as used later than old, even within one microsecond.

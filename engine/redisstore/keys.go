@@ -4,9 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"fmt"
 	"strings"
-	"time"
 )
 
 const (
@@ -49,9 +47,9 @@ func probeKey(prefix, key string) string {
 	return prefix + "probe:" + key[strings.LastIndexByte(key, '{'):]
 }
 
-// scansKey returns the key that tells of the scans that give a lineage's keys this life.
-func scansKey(lineagePrefix string, life time.Duration) string {
-	return fmt.Sprintf("%sscans:%d", lineagePrefix, life.Milliseconds())
+// scansKey returns the key that tells of the scans for the rules with this digest.
+func scansKey(prefix string, digest []byte) string {
+	return prefix + "scans:" + base64.RawURLEncoding.EncodeToString(digest[:lineageBytes])
 }
 
 func instancesKey(prefix string) string { return prefix + "{instances}" }

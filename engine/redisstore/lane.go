@@ -196,7 +196,7 @@ func (l *lane) deliver(k *link, b *batch, p *planner, client redis.UniversalClie
 			return
 		}
 		l.store.markReached()
-		l.store.extendStragglers(b.calls)
+		l.store.noteStragglers(b.calls)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -19,6 +19,7 @@ type rule struct {
 	usage    *usage
 
 	born      int64
+	lengthens bool                 // it is slower to recover than the version before
 	successor atomic.Pointer[rule] // the version that an edit put in its place
 
 	planning sync.Mutex
@@ -84,11 +85,22 @@ func (s *Store) SetRules(shared []*engine.SharedRule) {
 }
 
 func (s *Store) succeed(old, r *rule) {
+	r.lengthens = r.outlasts(old)
 	old.successor.Store(r)
 	old.plan.Load().share.Precede(r.plan.Load().share)
-	if r.outlasts(old) {
-		s.lengthened[r.prefix] = &lengthening{rule: r, at: s.now(), scan: scan{places: map[string]scanPlace{}}}
+	if r.lengthens {
+		s.backlog.add(r.Lineage, s.now())
 	}
+}
+
+// outlasted reports whether an edit since r has made the rule slower to recover.
+func (r *rule) outlasted() bool {
+	for r = r.successor.Load(); r != nil; r = r.successor.Load() {
+		if r.lengthens {
+			return true
+		}
+	}
+	return false
 }
 
 // A likeness is what two rules of one lineage have in common, from most to least.

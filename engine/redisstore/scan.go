@@ -2,7 +2,12 @@ package redisstore
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,116 +24,152 @@ const (
 
 var errAway = errors.New("the server is away")
 
-// A scan extends the keys of a keyed rule. One instance makes it for all, and
-// another takes over if that one stops.
+// A scan extends the keys of some keyed lineages, in one pass over each server.
+// One instance makes it for all, and another takes over if that one stops.
 type scan struct {
-	began int64 // in Redis's milliseconds; zero until this instance is elected
+	store    *Store
+	lineages map[string]int64 // as in the backlog
 
-	mu     sync.Mutex
-	places map[string]scanPlace // by address, so that a lost one holds up no other
+	extensions map[string]*extension // by the prefix of their keys
+	pattern    string
+	key        string // of the election; the same for instances that want the same done
+
+	began   int64    // in Redis's milliseconds; zero until this instance is elected
+	scanned sync.Map // the addresses of the servers that are done
+	warned  bool
 }
 
-type scanPlace struct {
-	cursor uint64
-	done   bool
+func (s *Store) newScan(set *ruleSet, lineages map[string]int64) *scan {
+	c := &scan{store: s, lineages: lineages, extensions: map[string]*extension{}, pattern: s.prefix + "*:{*"}
+	digest := sha256.New()
+	for _, lineage := range slices.Sorted(maps.Keys(lineages)) {
+		siblings := set.lineages[lineage]
+		c.extensions[siblings[0].prefix] = s.newExtension(siblings)
+		if len(lineages) == 1 {
+			c.pattern = siblings[0].prefix + "{*"
+		}
+		for _, r := range siblings {
+			fmt.Fprintln(digest, r.prefix, r.Spec, r.Overrides)
+		}
+	}
+	c.key = scansKey(s.prefix, digest.Sum(nil))
+	return c
 }
 
-// scanFor reports whether this instance or another has extended the keys of edit.
-func (s *Store) scanFor(edit *lengthening, life time.Duration) (done bool, err error) {
-	key := scansKey(edit.rule.prefix, life)
-	if edit.began == 0 {
-		began, err := s.elect(key, edit)
+// serves reports whether c is the scan for this backlog and these rules.
+func (c *scan) serves(set *ruleSet, lineages map[string]int64) bool {
+	for _, e := range c.extensions {
+		if !slices.Equal(e.siblings, set.lineages[e.siblings[0].Lineage]) {
+			return false
+		}
+	}
+	return maps.Equal(c.lineages, lineages)
+}
+
+// advance reports whether this instance or another has finished the scan.
+func (c *scan) advance() (done bool, err error) {
+	if c.began == 0 {
+		began, err := c.elect()
 		switch {
-		case err != nil && s.sharded:
+		case err != nil && c.store.sharded:
 			// Only the election's server may be lost, so each instance sees to the others itself.
-			return false, errors.Join(err, s.scanServers(edit, life, func() {}))
+			return false, errors.Join(err, c.scanServers())
 		case err != nil || began == askAgain:
 			return false, err
 		case began == covered:
 			return true, nil
 		}
-		edit.began, edit.places = began, map[string]scanPlace{}
+		c.began = began
+		c.scanned.Clear()
 	}
-	// If a renewal is lost, another instance scans too.
-	renew := func() {
-		_ = s.onServerOf(key, func(ctx context.Context) error { return s.client.PExpire(ctx, key, lease).Err() })
-	}
-	if err := s.scanServers(edit, life, renew); err != nil {
-		renew()
+	if err := c.scanServers(); err != nil {
+		c.report(false)
 		return false, err
 	}
-	began := edit.began
-	return true, s.onServerOf(key, func(ctx context.Context) error {
-		const finish = `redis.call('HSET', KEYS[1], 'finished', ARGV[1]) return redis.call('PEXPIRE', KEYS[1], ARGV[2])`
-		return s.client.Eval(ctx, finish, []string{key}, began, lease.Milliseconds()).Err()
-	})
+	c.report(true)
+	return true, nil
 }
 
-func (s *Store) elect(key string, edit *lengthening) (int64, error) {
-	var began int64
-	if err := s.onServerOf(key, func(ctx context.Context) (err error) {
-		began, err = s.client.Eval(ctx, electLua, []string{key},
-			s.instance, s.ageOf(edit.at).Milliseconds(), lease.Milliseconds(), heartbeatEvery.Milliseconds()).Int64()
+func (c *scan) elect() (int64, error) {
+	s := c.store
+	age := time.Duration(s.now() - slices.Max(slices.Collect(maps.Values(c.lineages))))
+	return c.evaluate(electLua, s.instance, age.Milliseconds(), lease.Milliseconds(), heartbeatEvery.Milliseconds())
+}
+
+// report tells the other instances that the scan goes on, or has finished.
+func (c *scan) report(finished bool) {
+	const source = `if ARGV[1] == '1' then redis.call('HSET', KEYS[1], 'finished', ARGV[2]) end return redis.call('PEXPIRE', KEYS[1], ARGV[3])`
+	if c.began != 0 {
+		_, _ = c.evaluate(source, finished, c.began, lease.Milliseconds()) // If it fails, another instance scans too.
+	}
+}
+
+// evaluate runs a script on the election's key, unless its server is known to be away.
+func (c *scan) evaluate(source string, args ...any) (int64, error) {
+	s := c.store
+	if s.laneOf(c.key).current() == nil {
+		return 0, errAway
+	}
+	var result int64
+	if err := s.patiently(func(ctx context.Context) (err error) {
+		result, err = s.client.Eval(ctx, source, []string{c.key}, args...).Int64()
 		return err
 	}); err != nil {
 		return 0, err
 	}
-	return began, nil
+	return result, nil
 }
 
-// onServerOf runs a job patiently, unless the server of key is known to be away.
-func (s *Store) onServerOf(key string, job func(context.Context) error) error {
-	if s.laneOf(key).current() == nil {
+func (c *scan) scanServers() error {
+	scanShard := func(_ context.Context, shard *redis.Client) error { return c.scanServer(shard.Options().Addr, shard) }
+	switch client := c.store.client.(type) {
+	case *redis.ClusterClient:
+		return client.ForEachMaster(c.store.ctx, scanShard)
+	case *redis.Ring:
+		return client.ForEachShard(c.store.ctx, scanShard)
+	}
+	return c.scanServer("", c.store.client)
+}
+
+// scanServer starts over after an error, since a cursor means nothing to a server that has restarted.
+func (c *scan) scanServer(addr string, server redis.Cmdable) error {
+	s := c.store
+	if _, done := c.scanned.Load(addr); done {
+		return nil
+	}
+	if l, ok := s.lanes.Load(addr); ok && l.(*lane).current() == nil {
 		return errAway
 	}
-	return s.patiently(job)
-}
-
-func (s *Store) scanServers(edit *lengthening, life time.Duration, afterPage func()) error {
-	scanShard := func(_ context.Context, shard *redis.Client) error {
-		return s.scanServer(shard.Options().Addr, shard, edit, life, afterPage)
-	}
-	switch client := s.client.(type) {
-	case *redis.ClusterClient:
-		return client.ForEachMaster(s.ctx, scanShard)
-	case *redis.Ring:
-		return client.ForEachShard(s.ctx, scanShard)
-	}
-	return s.scanServer("", s.client, edit, life, afterPage)
-}
-
-// scanServer goes on from where the last try on this server stopped.
-func (s *Store) scanServer(addr string, server redis.Cmdable, edit *lengthening, life time.Duration, afterPage func()) error {
-	for place := edit.placeOn(addr); !place.done; afterPage() {
-		if l, ok := s.lanes.Load(addr); ok && l.(*lane).current() == nil {
-			return errAway
-		}
+	for cursor := uint64(0); ; c.report(false) {
 		var keys []string
-		var next uint64
-		cursor := place.cursor
 		if err := s.patiently(func(ctx context.Context) (err error) {
-			keys, next, err = server.Scan(ctx, cursor, edit.rule.prefix+"{*", scanCount).Result()
+			keys, cursor, err = server.Scan(ctx, cursor, c.pattern, scanCount).Result()
 			return err
 		}); err != nil {
 			return err
 		}
-		if err := s.extendKeys(s.ctx, keys, life, edit.at); err != nil {
+		if err := c.extend(keys); err != nil {
 			return err
 		}
-		place = scanPlace{cursor: next, done: next == 0}
-		edit.moveTo(addr, place)
+		if cursor == 0 {
+			c.scanned.Store(addr, true)
+			return nil
+		}
+	}
+}
+
+func (c *scan) extend(keys []string) error {
+	found := map[*extension][]string{}
+	for _, key := range keys {
+		prefix, _, _ := strings.Cut(key, "{")
+		if e := c.extensions[prefix]; e != nil {
+			found[e] = append(found[e], key)
+		}
+	}
+	for e, keys := range found {
+		if err := c.store.extendKeys(e, keys); err != nil {
+			return err
+		}
 	}
 	return nil
-}
-
-func (c *scan) placeOn(addr string) scanPlace {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.places[addr]
-}
-
-func (c *scan) moveTo(addr string, place scanPlace) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.places[addr] = place
 }

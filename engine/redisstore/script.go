@@ -12,8 +12,6 @@ import (
 )
 
 var (
-	//go:embed format.lua
-	formatLua string
 	//go:embed algorithms.lua
 	algorithmsLua string
 	//go:embed general.lua
@@ -22,8 +20,6 @@ var (
 	takeLua string
 	//go:embed heartbeat.lua
 	heartbeatLua string
-	//go:embed extend.lua
-	extendLua string
 	//go:embed elect.lua
 	electLua string
 )
@@ -31,8 +27,8 @@ var (
 // A script is Lua that Redis caches by its digest.
 type script struct{ source, digest string }
 
-// newScript replaces each constant of source with its value, since a local that a
-// function uses would cost an allocation on every run. It drops lines of comment.
+// newScript replaces each constant of source with its value. A local that a
+// function uses would cost an allocation on every run.
 func newScript(source string) script {
 	declaration := regexp.MustCompile(`(?m)^local ([A-Z_]+) = (\S+).*$`)
 	values := map[string]string{}
@@ -42,7 +38,6 @@ func newScript(source string) script {
 	source = regexp.MustCompile(`\b[A-Z_]+\b`).ReplaceAllStringFunc(declaration.ReplaceAllString(source, ""), func(name string) string {
 		return cmp.Or(values[name], name)
 	})
-	source = regexp.MustCompile(`(?m)^--.*$`).ReplaceAllString(source, "")
 	sum := sha1.Sum([]byte(source))
 	return script{source, hex.EncodeToString(sum[:])}
 }

@@ -24,7 +24,7 @@ type bench struct {
 
 func newBench(t *testing.T, server *redistest.Server) *bench {
 	t.Helper()
-	source := formatLua + algorithmsLua + generalLua + strings.Replace(takeLua, "redisCall('TIME')", "{ 0, ARGV[2] }", 1)
+	source := algorithmsLua + generalLua + strings.Replace(takeLua, "redisCall('TIME')", "{ 0, ARGV[2] }", 1)
 	digest, err := server.Admin().ScriptLoad(t.Context(), newScript(source).source).Result()
 	if err != nil {
 		t.Fatal(err)
@@ -286,36 +286,5 @@ func TestValueOfAnotherFormatCountsAsAbsent(t *testing.T) {
 	for _, other := range []string{"", "text", "\x02" + value[1:], value[:len(value)-5]} {
 		b.client.Set(t.Context(), b.key, other, 0)
 		b.want(3, 5, rule)
-	}
-}
-
-func TestAMarkChangesNoAnswerUnderOneVersion(t *testing.T) {
-	t.Parallel()
-	server, extend := redistest.Start(t), newScript(formatLua+extendLua).source
-	for _, algorithm := range []engine.Algorithm{engine.SlidingWindow, engine.FixedWindow, engine.TokenBucket, engine.LeakyBucket} {
-		for _, count := range []float64{5, 200} {
-			t.Run(fmt.Sprint(algorithm, " of ", count), func(t *testing.T) {
-				random, plain, marked := rand.New(rand.NewPCG(1, 2)), newBench(t, server), newBench(t, server)
-				marked.key += " marked"
-				spec := specOf(algorithm, count, time.Second)
-				onPlain, onMarked := plain.version(spec), marked.version(spec)
-				for step := range 300 {
-					for range random.IntN(3) {
-						if err := marked.client.Eval(t.Context(), extend, []string{marked.key}, 60_000, 0).Err(); err != nil {
-							t.Fatal(err)
-						}
-					}
-					if extra := marked.client.StrLen(t.Context(), marked.key).Val() - plain.client.StrLen(t.Context(), plain.key).Val(); extra != 0 && extra != 8 {
-						t.Fatalf("step %d: the marks take %d bytes", step, extra)
-					}
-					pause, calls := time.Duration(random.IntN(12))*time.Millisecond, 1+random.IntN(2)
-					plain.wait(pause)
-					marked.wait(pause)
-					if got, want := marked.run(calls, onMarked)[0].terms[0].answer, plain.run(calls, onPlain)[0].terms[0].answer; got != want {
-						t.Fatalf("step %d: got %+v, want %+v", step, got, want)
-					}
-				}
-			})
-		}
 	}
 }

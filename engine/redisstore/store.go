@@ -29,17 +29,16 @@ const defaultTimeout = 100 * time.Millisecond
 // A Store is one instance's connection to the shared usage. It serves one
 // registry, which calls its methods and closes it.
 type Store struct {
-	client    redis.UniversalClient
-	hasty     redis.UniversalClient // the client with the store's timeout; nil if it cannot have one
-	sharded   bool                  // keys may be on different servers
-	location  string
-	scope     string
-	timeout   time.Duration
-	take      script
-	extendKey script
-	beat      *redis.Script
-	instance  string
-	epoch     time.Time
+	client   redis.UniversalClient
+	hasty    redis.UniversalClient // the client with the store's timeout; nil if it cannot have one
+	sharded  bool                  // keys may be on different servers
+	location string
+	scope    string
+	timeout  time.Duration
+	take     script
+	beat     *redis.Script
+	instance string
+	epoch    time.Time
 
 	// Start sets these.
 	prefix   string
@@ -52,11 +51,12 @@ type Store struct {
 	running  sync.WaitGroup
 	closing  sync.Once
 
-	editing    sync.Mutex
-	rules      atomic.Pointer[ruleSet]
-	lengthened map[string]*lengthening // by prefix: those whose keys are yet to be extended
-	serials    atomic.Uint64
-	refreshed  int // the last rule that refresh read
+	editing   sync.Mutex
+	rules     atomic.Pointer[ruleSet]
+	backlog   backlog
+	scan      *scan // the one that extend is waiting for, or making
+	serials   atomic.Uint64
+	refreshed int // the last rule that refresh read
 
 	routed     atomic.Bool // a cluster client has its slot map
 	addingLane sync.Mutex
@@ -101,9 +101,8 @@ func WithTimeout(timeout time.Duration) Option {
 func New(client redis.UniversalClient, opts ...Option) *Store {
 	s := &Store{
 		client: client, sharded: true, location: locationOf(client), timeout: defaultTimeout,
-		take: newScript(formatLua + algorithmsLua + generalLua + takeLua), extendKey: newScript(formatLua + extendLua),
-		beat:     redis.NewScript(heartbeatLua),
-		instance: rand.Text(), epoch: time.Now(), lengthened: map[string]*lengthening{},
+		take: newScript(algorithmsLua + generalLua + takeLua), beat: redis.NewScript(heartbeatLua),
+		instance: rand.Text(), epoch: time.Now(), backlog: backlog{since: map[string]int64{}},
 	}
 	for _, opt := range opts {
 		opt(s)

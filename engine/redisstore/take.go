@@ -71,7 +71,7 @@ func (s *Store) Take(ctx context.Context, claims []engine.Claim) bool {
 	c.terms = c.single[:0]
 	for i := range claims {
 		if !claims[i].Impossible {
-			c.terms = append(c.terms, s.newTerm(&claims[i]))
+			c.terms = append(c.terms, s.termOf(s.ruleOf(claims[i].Rule), &claims[i]))
 			c.terms[len(c.terms)-1].claim = i
 		}
 	}
@@ -112,8 +112,7 @@ func (s *Store) refuseAtOnce(claims []engine.Claim, now int64) (refused bool) {
 	return refused
 }
 
-func (s *Store) newTerm(claim *engine.Claim) term {
-	r := s.ruleOf(claim.Rule)
+func (s *Store) termOf(r *rule, claim *engine.Claim) term {
 	p := s.planOf(r)
 	t := term{
 		rule: r, plan: p, limit: p.limitFor(claim.Key), share: p.share.For(claim.Key),
