@@ -97,13 +97,14 @@ func TestQuickDeleteThenCreate(t *testing.T) {
 		store := newStore(t, server)
 		service := serving(t, store)
 		service.ExpectLifting()
-		for range 5 {
+		const last = 6 // The edits differ, so that only this one shows that no deletion is on its way.
+		for n := 2; n <= last; n++ {
 			store.Delete()
-			store.Put(sourcetest.Rules(1))
+			store.Put(sourcetest.Rules(n))
 		}
-		service.Await(1)
-		store.Put(sourcetest.Rules(2))
-		service.Await(2)
+		service.Await(last)
+		store.Put(sourcetest.Rules(last + 1))
+		service.Await(last + 1)
 	})
 }
 
