@@ -1,11 +1,6 @@
 package registry
 
-import (
-	"slices"
-	"strings"
-
-	"github.com/hotlimit/hotlimit/internal/resource"
-)
+import "github.com/hotlimit/hotlimit/internal/resource"
 
 // A rule for GET covers HEAD.
 const methodGet, methodHead = "GET", "HEAD"
@@ -59,71 +54,4 @@ func (rt *route) appendFor(found []match, call *Call) []match {
 		}
 	}
 	return found
-}
-
-// A node is one path segment in a tree of templates.
-type node struct {
-	literals map[string]*node
-	any      *node
-	end      *route // templates that end here
-	tail     *route // templates that end here in "/**"
-}
-
-func (n *node) insert(template string, rt *route) {
-	for segment := range strings.SplitSeq(template[1:], "/") {
-		switch segment {
-		case resource.AnyTail:
-			n.tail, rt.sibling = rt, n.tail
-			return
-		case resource.AnySegment:
-			if n.any == nil {
-				n.any = new(node)
-			}
-			n = n.any
-		default:
-			if n.literals == nil {
-				n.literals = map[string]*node{}
-			}
-			if n.literals[segment] == nil {
-				n.literals[segment] = new(node)
-			}
-			n = n.literals[segment]
-		}
-	}
-	n.end, rt.sibling = rt, n.end
-}
-
-// match appends the templates below n that match rest, which is empty or starts with a slash.
-func (n *node) match(found []match, rest string, call *Call) []match {
-	for n != nil {
-		found = n.tail.appendFor(found, call)
-		if len(rest) <= 1 {
-			return n.end.appendFor(found, call)
-		}
-		segment := rest[1:]
-		if end := strings.IndexByte(segment, '/'); end >= 0 {
-			segment = segment[:end]
-		}
-		rest = rest[1+len(segment):]
-		literal := n.literals[segment]
-		if literal == nil {
-			n = n.any
-			continue
-		}
-		found = n.any.match(found, rest, call)
-		n = literal
-	}
-	return found
-}
-
-// matchAlso adds the templates that another reading of the call's path meets.
-// Routers hand "/users/.." and "/users/a%2Fb" to "/users/{id}", so its rules must apply.
-func (n *node) matchAlso(found []match, path string, call *Call) []match {
-	if !resource.IsPath(path) {
-		return found
-	}
-	known := len(found)
-	found = n.match(found, path, call)
-	fresh := slices.DeleteFunc(found[known:], func(m match) bool { return slices.Contains(found[:known], m) })
-	return found[:known+len(fresh)]
 }
