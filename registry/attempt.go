@@ -132,7 +132,7 @@ func (a *attempt) err(ctx context.Context) error {
 // resolve finds what the call meets under p. It takes no lock, since it runs the caller's KeySource.
 func (a *attempt) resolve(p *policy) {
 	a.policy, a.claims, a.gates, a.shared = p, a.claims[:0], a.gates[:0], a.shared[:0]
-	a.matches = p.match(a.matches[:0], &a.call)
+	a.matches = p.match(a.matches[:0], p.exact.find(a.call.Resource), &a.call)
 	if p.regexes != nil {
 		a.matches = p.regexes.match(a.matches, a.registry.seed, &a.call)
 	}

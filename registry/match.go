@@ -35,9 +35,10 @@ func (p *policy) index(rt *route) {
 	}
 }
 
-// match appends the routes, regexes aside, that a call meets. Its name is in canonical form.
-func (p *policy) match(found []match, call *Call) []match {
-	found = p.exact.find(call.Resource).appendFor(found, call)
+// match appends the routes, regexes aside, that a call meets. Its name is in
+// canonical form, and exact is what p.exact finds for it.
+func (p *policy) match(found []match, exact *route, call *Call) []match {
+	found = exact.appendFor(found, call)
 	if resource.IsPath(call.Resource) {
 		found = p.templates.match(found, call.Resource, call)
 	}

@@ -60,13 +60,14 @@ func (p *policy) shortcut(method, name string) (rt *route, unlimited bool) {
 		return nil, false
 	default:
 		method, name = resource.Split(name)
+		rt = p.exact.find(name)
 	}
-	return p.soleRoute(method, name)
+	return p.soleRoute(rt, method, name)
 }
 
-func (p *policy) soleRoute(method, name string) (rt *route, unlimited bool) {
+func (p *policy) soleRoute(exact *route, method, name string) (rt *route, unlimited bool) {
 	var room [8]match
-	found := p.match(room[:0], &Call{Method: method, Resource: name})
+	found := p.match(room[:0], exact, &Call{Method: method, Resource: name})
 	if len(found) == 1 {
 		return found[0].route, false
 	}
