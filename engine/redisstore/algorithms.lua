@@ -26,6 +26,7 @@ local CHARGES = 2
 local FORCED = 4
 local PROVISIONAL = 8
 local REFUND = 16
+local EXTEND = 32
 
 local PROVISIONAL_FOR = 1000000
 

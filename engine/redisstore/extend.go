@@ -46,12 +46,12 @@ func (b *backlog) remove(lineage string, since int64) {
 	}
 }
 
-// noteStragglers adds the lineages that calls have just charged under a version
+// noteStragglers adds the lineages that calls have just written under a version
 // that an edit outlasts. The scan for that edit may be over by now.
 func (s *Store) noteStragglers(calls []*call) {
 	for _, c := range calls {
 		for i := range c.terms {
-			if t := &c.terms[i]; t.rule.outlasted() && t.action&charges != 0 {
+			if t := &c.terms[i]; t.rule.outlasted() && t.action&(charges|extends) != 0 {
 				s.backlog.add(t.rule.Lineage, s.now())
 			}
 		}
@@ -127,7 +127,7 @@ func (s *Store) extendKeys(e *extension, keys []string) error {
 	for some := range slices.Chunk(keys, extendedAtOnce) {
 		var batches []*batch
 		for _, key := range some {
-			if c := s.look(e.siblings, key, e.overridden[key]); c != nil {
+			if c := s.look(e.siblings, key, e.overridden[key], extends); c != nil {
 				batches = append(batches, s.laneOf(key).submit(c))
 			}
 		}

@@ -198,6 +198,31 @@ func TestAnExtendedKeyOutlastsACallUnderTheOldRule(t *testing.T) {
 	first.want(4, 9, "r", user("A"))
 }
 
+func TestASiblingKeepsItsOwnUsageAfterAnotherWasExtended(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	const perSecond = `{"resource":"r","count":100,"intervalSec":1,"key":"user"},`
+	in := join(t, single(server.Addr()), perSecond+monthly(sliding, 50, perUser))
+	in.want(30, 30, "r", user("A"))
+	time.Sleep(time.Second)
+	in.push(`{"resource":"r","count":100,"intervalSec":60,"key":"user"},` + monthly(sliding, 50, perUser))
+	testenv.Eventually(t, patience, "a finished scan", func() bool {
+		keys := server.Admin().Keys(t.Context(), "*scans:*").Val()
+		return len(keys) == 1 && server.Admin().HExists(t.Context(), keys[0], "finished").Val()
+	})
+	in.push(monthly(sliding, 40, perUser))
+	in.want(10, 50, "r", user("A"))
+}
+
+func TestAnAddedLongerSiblingIsExtended(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	in := join(t, single(server.Addr()), perMinute)
+	in.want(6, 6, "r", user("A"))
+	in.push(`{"resource":"r","count":10,"intervalSec":30,"key":"user"},` + monthly(sliding, 10, perUser))
+	awaitLastingKeys(t, server, 1)
+}
+
 func TestOneScanServesAllTheRulesOfAnEdit(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)

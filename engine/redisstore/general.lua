@@ -168,6 +168,7 @@ local function generalJudge(request, clock, values, lives)
       now = time
       -- It counts as used later than old, even within one microsecond.
       e.owned, e.keep, quota.dirty = max(now, old.owned + 1), max(now, idleAt()) + GRACE, true
+      quota.owned = max(quota.owned or 0, e.owned)
     else
       refresh(claim.version)
     end
@@ -182,6 +183,15 @@ local function generalJudge(request, clock, values, lives)
     end
     quota[orphans > MAX_ORPHANS + #claims and oldest or #quota + 1] = e
     return e
+  end
+
+  -- Keeps a claim's entry until it is idle, whoever charged it, and ranks it above the orphans.
+  local function extend(claim)
+    local quota, e, idle = claim.quota, claim.entry, idleAt()
+    if idle > now and idle + GRACE > e.keep then e.keep, quota.dirty = idle + GRACE, true end
+    for _, orphan in ipairs(quota) do
+      if not orphan.claimed and orphan.owned >= e.owned then quota.owned, quota.dirty = max(quota.owned or now, orphan.owned + 1), true end
+    end
   end
 
   local function readClaims(count, from)
@@ -212,9 +222,11 @@ local function generalJudge(request, clock, values, lives)
       now = clock + claim.quota.skew
       claim.entry = claim.entry or addEntry(claim, claims)
       enter(claim.entry)
-      if claim.action >= REFUND then
+      if claim.action == REFUND then
         refund(claim.cost, claim.time)
         claim.quota.dirty = true
+      elseif claim.action == EXTEND then
+        extend(claim)
       end
       claim.fit = fitting(repeats, claim.action, claim.cost)
       if claim.action % CHARGES == REFUSES then admitted = min(admitted, claim.fit) end
@@ -225,6 +237,8 @@ local function generalJudge(request, clock, values, lives)
       local quota, action, e = claim.quota, claim.action, claim.entry
       local charging = admitted > 0 and action % FORCED >= CHARGES
       now = clock + quota.skew
+      -- Siblings rank alike, so that after the next edit each finds its own entry.
+      e.owned = max(e.owned, quota.owned or 0)
       enter(e)
       if charging and claim.fit > 0 then
         charge(claim.cost * min(claim.fit, admitted), claim.time)

@@ -19,7 +19,7 @@ type rule struct {
 	usage    *usage
 
 	born      int64
-	lengthens bool                 // it is slower to recover than the version before
+	lengthens bool                 // it may be slower to recover than a rule that its lineage had before
 	successor atomic.Pointer[rule] // the version that an edit put in its place
 
 	planning sync.Mutex
@@ -73,9 +73,7 @@ func (s *Store) SetRules(shared []*engine.SharedRule) {
 			r := before
 			if r == nil || r.SharedRule != sr {
 				r = s.newRule(sr, before)
-				if before != nil {
-					s.succeed(before, r)
-				}
+				s.succeed(before, r, old.lineages[sr.Lineage])
 			}
 			set.list, set.current[sr] = append(set.list, r), r
 			set.lineages[sr.Lineage] = append(set.lineages[sr.Lineage], r)
@@ -84,10 +82,14 @@ func (s *Store) SetRules(shared []*engine.SharedRule) {
 	s.rules.Store(set)
 }
 
-func (s *Store) succeed(old, r *rule) {
-	r.lengthens = r.outlasts(old)
-	old.successor.Store(r)
-	old.plan.Load().share.Precede(r.plan.Load().share)
+// succeed puts r in the place of old, which is nil if r is added. In Redis, r may
+// take over the usage of any rule that its lineage had, so with several it counts as longer.
+func (s *Store) succeed(old, r *rule, lineage []*rule) {
+	r.lengthens = len(lineage) > 1 || len(lineage) == 1 && r.outlasts(lineage[0])
+	if old != nil {
+		old.successor.Store(r)
+		old.plan.Load().share.Precede(r.plan.Load().share)
+	}
 	if r.lengthens {
 		s.backlog.add(r.Lineage, s.now())
 	}
@@ -230,16 +232,36 @@ func (r *rule) share(instances int64, edition engine.Edition) *engine.Quota {
 	return engine.NewQuota(spec, overrides, r.MaxKeys, edition)
 }
 
-// outlasts reports whether some key takes longer to recover under r than under old.
+// outlasts reports whether some key may take longer to recover under r than under old.
 func (r *rule) outlasts(old *rule) bool {
 	now, before := r.plan.Load(), old.plan.Load()
-	longer := now.base.recovery() > before.base.recovery()
+	longer := now.base.outlasts(before.base)
 	for _, overrides := range []map[string]*limit{now.overrides, before.overrides} {
 		for value := range overrides {
-			longer = longer || now.limitFor(value).recovery() > before.limitFor(value).recovery()
+			longer = longer || now.limitFor(value).outlasts(before.limitFor(value))
 		}
 	}
 	return longer
+}
+
+// outlasts reports whether some usage may take longer to lapse under l than under old.
+func (l *limit) outlasts(old *limit) bool {
+	a, b := l.spec, old.spec
+	switch {
+	case l.size == 0:
+		return false
+	case old.size == 0 || a.Algorithm != b.Algorithm:
+		return true
+	case a.Algorithm == engine.SlidingWindow:
+		return a.Span() > b.Span()
+	case a.Algorithm == engine.FixedWindow:
+		return a.Span() != b.Span() // A shorter window can end later.
+	}
+	slower := a.Interval.Seconds()/a.Count > b.Interval.Seconds()/b.Count
+	if a.Algorithm == engine.TokenBucket {
+		return slower || l.size > old.size
+	}
+	return slower || a.Span() > b.Span()
 }
 
 // recovery returns how long a spent quota takes to equal a fresh one.

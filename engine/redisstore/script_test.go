@@ -288,3 +288,64 @@ func TestValueOfAnotherFormatCountsAsAbsent(t *testing.T) {
 		b.want(3, 5, rule)
 	}
 }
+
+func TestAnExtensionKeepsUsageThatAnotherVersionCharged(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, redistest.Start(t))
+	short := b.version(specOf(engine.SlidingWindow, 10, time.Second))
+	b.want(1, 1, short)
+	b.wait(2 * time.Second)
+	long := b.version(specOf(engine.SlidingWindow, 10, time.Hour))
+	b.extend(long)
+	b.want(6, 6, short)
+	b.extend(long)
+	b.wait(time.Minute)
+	b.want(1, 1, short) // It drops the entries that nothing keeps.
+	b.want(3, 9, long)
+}
+
+func TestAnEditInheritsFromTheVersionExtendedLast(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, redistest.Start(t))
+	current := b.version(specOf(engine.SlidingWindow, 10, time.Hour))
+	b.want(6, 6, current)
+	b.wait(time.Minute)
+	b.extend(b.version(specOf(engine.SlidingWindow, 10, time.Second))) // by an instance that lags
+	b.extend(current)
+	b.want(3, 9, b.version(specOf(engine.SlidingWindow, 9, time.Hour)))
+}
+
+func (b *bench) extend(t term) {
+	b.t.Helper()
+	t.action = extends
+	b.run(1, t)
+}
+
+func TestALimitOutlastsAnotherIfAnyUsageLapsesLater(t *testing.T) {
+	const sliding, fixed, bucket, paced = engine.SlidingWindow, engine.FixedWindow, engine.TokenBucket, engine.LeakyBucket
+	r := rule{SharedRule: new(engine.SharedRule)}
+	of := func(algorithm engine.Algorithm, count float64, seconds time.Duration) *limit {
+		return r.total(specOf(algorithm, count, seconds*time.Second), 1)
+	}
+	for edit, c := range map[string]struct {
+		from, to *limit
+		want     bool
+	}{
+		"a window's count is cut":    {of(sliding, 10, 10), of(sliding, 1, 10), false},
+		"a window shrinks":           {of(sliding, 10, 10), of(sliding, 10, 7), false},
+		"a window grows":             {of(sliding, 10, 10), of(sliding, 10, 11), true},
+		"a fixed window shrinks":     {of(fixed, 10, 10), of(fixed, 10, 7), true},
+		"a fixed window slides":      {of(fixed, 10, 10), of(sliding, 10, 10), true},
+		"a bucket fills faster":      {of(bucket, 10, 10), of(bucket, 10, 5), false},
+		"a bucket fills slower":      {of(bucket, 10, 10), of(bucket, 5, 10), true},
+		"a bucket grows":             {of(bucket, 10, 10), of(bucket, 100, 10), true},
+		"a pace is raised":           {of(paced, 1, 1), of(paced, 100, 1), false},
+		"a pace is cut":              {of(paced, 100, 1), of(paced, 1, 1), true},
+		"a rule is shut":             {of(bucket, 10, 10), of(bucket, 0, 10), false},
+		"a rule is opened once more": {of(sliding, 0, 10), of(sliding, 10, 10), true},
+	} {
+		if got := c.to.outlasts(c.from); got != c.want {
+			t.Errorf("%s: got %v", edit, got)
+		}
+	}
+}

@@ -103,7 +103,7 @@ func (s *Store) refresh() {
 		if r.Keyed || r != siblings[0] {
 			continue
 		}
-		if c := s.look(siblings, r.plainKey, ""); c != nil {
+		if c := s.look(siblings, r.plainKey, "", 0); c != nil {
 			asked[c] = s.laneOf(r.plainKey).submit(c)
 		}
 	}
@@ -119,11 +119,11 @@ func (s *Store) refresh() {
 // look returns a call that charges nothing to the quota of a key value, or nil if
 // Redis enforces no limit on it. The script tells a rule's siblings from its old
 // versions by their coming in one call.
-func (s *Store) look(siblings []*rule, key, value string) *call {
+func (s *Store) look(siblings []*rule, key, value string, a action) *call {
 	c := &call{began: s.now()}
 	for _, sibling := range siblings {
 		if t := s.termOf(sibling, &engine.Claim{Key: value, Cost: 1}); t.limit.size > 0 {
-			t.key, t.action = key, 0
+			t.key, t.action = key, a
 			c.terms = append(c.terms, t)
 		}
 	}

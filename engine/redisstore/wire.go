@@ -18,6 +18,7 @@ const (
 	forced                         // the cost is usage from an outage: it always fits
 	provisional                    // the charge may be refunded, so refusals that follow may not stand
 	refunds                        // undo the charge that the term's answer reports
+	extends                        // charge nothing, but keep the usage under this version, as the one used last
 )
 
 const answerBytes = 37
