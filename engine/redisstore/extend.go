@@ -105,19 +105,27 @@ type extension struct {
 
 func (s *Store) newExtension(siblings []*rule) *extension {
 	e := &extension{siblings: siblings, overridden: map[string]string{}}
-	var longest time.Duration
+	if siblings[0].ByNameOrOrigin && slices.ContainsFunc(siblings, func(r *rule) bool { return len(r.Overrides) > 0 }) {
+		e.life = s.longestRecovery(siblings) + heartbeatEvery
+		return e
+	}
 	for _, r := range siblings {
-		p := s.planOf(r)
-		longest = max(longest, p.base.recovery())
-		for value, l := range p.overrides {
-			longest = max(longest, l.recovery())
+		for value := range r.Overrides {
 			e.overridden[quotaKey(r.prefix, "", "", value)] = value
 		}
 	}
-	if len(e.overridden) > 0 && siblings[0].ByNameOrOrigin {
-		e.life = longest + heartbeatEvery
-	}
 	return e
+}
+
+func (s *Store) longestRecovery(siblings []*rule) (longest time.Duration) {
+	for _, r := range siblings {
+		p := s.planOf(r)
+		longest = max(longest, p.base.recovery())
+		for _, l := range p.overrides {
+			longest = max(longest, l.recovery())
+		}
+	}
+	return longest
 }
 
 func (s *Store) extendKeys(e *extension, keys []string) error {
