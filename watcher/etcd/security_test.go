@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 
+	"github.com/hotlimit/hotlimit/internal/embedetcd"
 	"github.com/hotlimit/hotlimit/internal/faultproxy"
 	"github.com/hotlimit/hotlimit/internal/sourcetest"
 	"github.com/hotlimit/hotlimit/internal/testcert"
@@ -38,6 +39,16 @@ func enableAuth(t *testing.T, o operator) {
 	must(t, err)
 }
 
+// startWithShortLogins returns a server that holds edit 1 and whose tokens last a
+// second, and an operator who has not logged in.
+func startWithShortLogins(t *testing.T) (*embedetcd.Server, operator) {
+	server := startServer(t, func(config *embed.Config) { config.AuthTokenTTL, config.BcryptCost = 1, 4 })
+	anonymous := newOperator(t, server)
+	anonymous.edit(1)
+	enableAuth(t, anonymous)
+	return server, anonymous
+}
+
 func withUser(config clientv3.Config, name, password string) clientv3.Config {
 	config.Username, config.Password = name, password
 	return config
@@ -45,10 +56,7 @@ func withUser(config clientv3.Config, name, password string) clientv3.Config {
 
 func TestAuthentication(t *testing.T) {
 	t.Parallel()
-	server := startServer(t, func(config *embed.Config) { config.AuthTokenTTL, config.BcryptCost = 1, 4 })
-	anonymous := newOperator(t, server)
-	anonymous.edit(1)
-	enableAuth(t, anonymous)
+	server, anonymous := startWithShortLogins(t)
 	config := etcd.ClientConfig(server.Addr())
 
 	wantPermanent(t, etcd.FromConfig(withUser(config, "reader", "wrong-secret"), key), "invalid user ID or password")
@@ -81,10 +89,7 @@ func TestAuthentication(t *testing.T) {
 
 func TestAnExpiredLoginIsRenewedDespiteAHalfOpenLink(t *testing.T) {
 	t.Parallel()
-	server := startServer(t, func(config *embed.Config) { config.AuthTokenTTL, config.BcryptCost = 1, 4 })
-	anonymous := newOperator(t, server)
-	anonymous.edit(1)
-	enableAuth(t, anonymous)
+	server, _ := startWithShortLogins(t)
 	link := faultproxy.New(t, server.Addr())
 	keepingAlive := withUser(etcd.ClientConfig(link.Addr()), "reader", password)
 	onCallersClient := sourcetest.Start(t, etcd.New(newClient(t, keepingAlive), key))
